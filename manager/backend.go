@@ -1,0 +1,143 @@
+package manager
+
+import (
+	"context"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/finding"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+	"github.com/plimsoll-autoscaler/plimsoll/templates"
+)
+
+// Backend is one cloud's way of growing and shrinking groups. Sizes are always in machines.
+//
+// Every call comes with a deadline. Writes to one group never overlap, but List runs beside them.
+// Package backendtest checks this contract.
+type Backend interface {
+	// Name labels the backend in metrics and findings.
+	Name() string
+
+	// List returns the named groups, or all of them when only is empty. A group that no longer exists is left
+	// out. A fault in one group is reported in that group, and is no error. Unfilled reflects every write that
+	// returned before the call, even while the cloud's own reads lag. List never writes.
+	List(ctx context.Context, only []string) (Listing, error)
+
+	// Launch adds machines, on top of whatever the group has by now. It never lowers a group.
+	// Lack of capacity is no error: see Launched.
+	Launch(ctx context.Context, group string, request Request) (Launched, error)
+
+	// Remove terminates instances, and the cloud does not replace them. Those already gone are no error.
+	// It returns the provider IDs that are gone or going, also beside an error.
+	Remove(ctx context.Context, group string, providerIDs []string) ([]string, error)
+
+	// Cancel withdraws up to n unfilled machines and returns how many it withdrew. It never costs a running
+	// machine: where the cloud cannot promise that, it withdraws none, and is asked again later.
+	Cancel(ctx context.Context, group string, n int) (int, error)
+}
+
+// Tidier is a Backend that changes things for safety's sake and has to change them back.
+type Tidier interface {
+	// Tidy undoes such changes, once that is safe. It is a write, made after each listing in which the group is
+	// Untidy, so it also finishes what an earlier process left half done.
+	Tidy(ctx context.Context, group string) error
+}
+
+// Listing is a backend's view of its groups.
+type Listing struct {
+	Groups []Group
+	// Findings concern the backend as a whole, or groups that were asked for and not found.
+	Findings []finding.Finding
+}
+
+// Group is a set of machines that scale together.
+type Group struct {
+	ID       string
+	Min, Max int
+	// Instances leaves out machines that the autoscaler must not touch, such as those on standby.
+	Instances []Instance
+	// Parked holds the provider IDs of machines that the cloud keeps in reserve. They are not nodes.
+	Parked []string
+	// Unfilled counts machines that are requested from the cloud and do not exist yet.
+	Unfilled int
+	// Failure says why Unfilled is not being met.
+	Failure *Failure
+
+	// Spec and Purchase are nil when the backend cannot tell what the group launches.
+	Spec     *templates.Spec
+	Purchase *pricing.Purchase
+
+	// NoLaunch is the reason why the group cannot grow now, if there is one.
+	NoLaunch string
+	// ReadOnly is the reason why the group can neither grow nor shrink, if there is one.
+	ReadOnly string
+	// ChoosesZone is true when Launch honours Request.Zone.
+	ChoosesZone bool
+	// Rebalances is true when the cloud replaces machines, undrained, to keep the group's zones level.
+	Rebalances bool
+	// Untidy asks for a call of Tidier.Tidy.
+	Untidy bool
+
+	Findings []finding.Finding
+}
+
+// State is the stage of an instance's life.
+type State int
+
+// The states of an instance. Deleting ones do not count toward a group's size.
+const (
+	Creating State = iota + 1
+	Running
+	Deleting
+)
+
+// Instance is a machine, or a placeholder for one that is requested.
+type Instance struct {
+	// ProviderID ends in a path segment that identifies the machine by itself.
+	ProviderID string
+	State      State
+	// Pool has an empty Market when the cloud does not say.
+	Pool pricing.Pool
+	// Outdated is true for a machine from an earlier launch configuration.
+	Outdated bool
+
+	// Placeholder and Failure are set by the manager alone.
+	Placeholder bool
+	Failure     *Failure
+}
+
+// Request asks for more machines.
+type Request struct {
+	Count int
+	// Zone is the zone that they must be in. Empty leaves the choice to the backend.
+	Zone string
+}
+
+// Launched is the outcome of a Request. Whatever is neither among Instances nor Unfilled was refused, for the
+// reason in Failure, and the cloud will not try it again.
+type Launched struct {
+	Instances []Instance
+	// Unfilled counts the machines that the cloud has promised and will launch later.
+	Unfilled int
+	Failure  *Failure
+}
+
+// FailureClass is the kind of reason for which a launch failed.
+type FailureClass string
+
+// The failure classes, each of which has another remedy.
+const (
+	Capacity      FailureClass = "capacity"
+	Quota         FailureClass = "quota"
+	Subnet        FailureClass = "subnet"
+	Configuration FailureClass = "configuration"
+)
+
+// Failure is the cloud's reason for not launching a machine.
+type Failure struct {
+	Class FailureClass
+	// Message is in the cloud's own words.
+	Message string
+	At      time.Time
+	// SoldOut lists the pools that the failure shows to be empty.
+	SoldOut []pricing.Pool
+}
