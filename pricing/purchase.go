@@ -60,7 +60,10 @@ type Reservations struct {
 // Purchase says how a group buys its machines. It is never changed once returned.
 type Purchase struct {
 	// Types are the machine types that may launch, best ranked first.
-	Types   []Shape
+	Types []Shape
+	// Weights holds the capacity units of each type, where the cloud compares types by price per unit.
+	// A type that is missing weighs one.
+	Weights map[string]float64
 	Zones   []string
 	Windows bool
 	// OnDemandBase nodes are on-demand. Of those above it, SpotPercent in a hundred are spot.
