@@ -12,6 +12,8 @@ import (
 
 // Options configures a Book. The Book keeps the maps and slices and never changes them.
 type Options struct {
+	// Region picks the rows of a rates file that apply.
+	Region   string
 	Currency Currency
 	// OnDemand holds the prices to start with.
 	OnDemand Table

@@ -170,9 +170,9 @@ func (s *snapshot) settle() {
 			}
 		}
 		if g.unfilled > 0 {
-			var l ledger
-			s.quote(Order{Group: id, Purchase: g.purchase, Size: len(g.members), Count: g.unfilled}, &l)
-			l.deduct(s.unused)
+			q := quoter{snapshot: s}
+			q.quote(Order{Group: id, Size: len(g.members), Count: g.unfilled})
+			q.ledger.deduct(s.unused)
 		}
 	}
 }

@@ -32,15 +32,15 @@ type Quote struct {
 
 // Next prices a group's next nodes. It reserves nothing: commitments are drawn on once Observe shows the nodes.
 func (b *Book) Next(order Order) Quote {
-	var l ledger
-	return b.current.Load().quote(order, &l)
+	q := quoter{snapshot: b.current.Load()}
+	return q.quote(order)
 }
 
 // unknownPurchase prices a group of which nothing is known as one typical on-demand machine.
 var unknownPurchase = &Purchase{}
 
-func (s *snapshot) quote(order Order, l *ledger) Quote {
-	g := s.group(order.Group)
+func (q *quoter) quote(order Order) Quote {
+	g := q.group(order.Group)
 	if order.Purchase == nil {
 		order.Purchase = g.purchase
 	}
@@ -48,7 +48,7 @@ func (s *snapshot) quote(order Order, l *ledger) Quote {
 		order.Purchase = unknownPurchase
 	}
 	p, size, count := order.Purchase, max(order.Size, 0), max(order.Count, 1)
-	q := quoter{snapshot: s, order: order, group: g, ledger: l}
+	q.order, q.perZone = order, g.perZone
 	if p.CapacityBlock {
 		q.buy(CapacityBlock, count)
 	} else {
@@ -57,7 +57,7 @@ func (s *snapshot) quote(order Order, l *ledger) Quote {
 		q.buy(Spot, count-onDemand)
 	}
 	result := Quote{Price: q.total, Prepaid: q.prepaid, SoldOut: q.soldOut}
-	result.PerHour += float64(count) * s.volumes.perHour(p.Volumes)
+	result.PerHour += float64(count) * q.volumes.perHour(p.Volumes)
 	result.Price = g.override.apply(result.Price, float64(count), g.overrideSince)
 	return result
 }
@@ -65,9 +65,9 @@ func (s *snapshot) quote(order Order, l *ledger) Quote {
 // quoter adds up one quote. Nodes are split into fractions over the zones and types that they may come from.
 type quoter struct {
 	*snapshot
-	order  Order
-	group  *observedGroup
-	ledger *ledger
+	order   Order
+	perZone map[string]float64
+	ledger  ledger
 
 	total   Price
 	prepaid float64
@@ -107,7 +107,7 @@ func (q *quoter) buy(market Market, nodes int) {
 	for range zones {
 		sum, below := float64(nodes), 0.0
 		for _, zone := range zones {
-			if have := q.group.perZone[zone]; have < level && q.open(zone, market) {
+			if have := q.perZone[zone]; have < level && q.open(zone, market) {
 				sum, below = sum+have, below+1
 			}
 		}
@@ -117,7 +117,7 @@ func (q *quoter) buy(market Market, nodes int) {
 		level = sum / below
 	}
 	for _, zone := range zones {
-		if share := level - q.group.perZone[zone]; share > 0 && q.open(zone, market) {
+		if share := level - q.perZone[zone]; share > 0 && q.open(zone, market) {
 			q.buyInZone(Machine{Zone: zone, Market: market, Windows: q.order.Purchase.Windows}, share)
 		}
 	}

@@ -72,7 +72,7 @@ func parseBuiltIn(region string) (pricing.Options, error) {
 		return pricing.Options{}, fmt.Errorf("reading the built-in prices in %s: %w", file, err)
 	}
 	options := pricing.Options{
-		Currency: partition.currency, Source: source, At: list.Date,
+		Region: region, Currency: partition.currency, Source: source, At: list.Date,
 		OnDemand:      make(pricing.Table, len(list.Linux)+len(list.Windows)),
 		WindowsPerCPU: windowsPerCPUUSD,
 		Location:      func(zone string) string { return locationOf(region, zone) },
