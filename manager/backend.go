@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/finding"
@@ -18,7 +19,7 @@ type Backend interface {
 	Name() string
 
 	// List returns the named groups, or all of them when only is empty. A group that no longer exists is left
-	// out. A fault in one group is reported in that group, and is no error. Unfilled reflects every write that
+	// out. A fault in one group is reported in that group, and is no error. The listing reflects every write that
 	// returned before the call, even while the cloud's own reads lag. List never writes.
 	List(ctx context.Context, only []string) (Listing, error)
 
@@ -26,14 +27,30 @@ type Backend interface {
 	// Lack of capacity is no error: see Launched.
 	Launch(ctx context.Context, group string, request Request) (Launched, error)
 
-	// Remove terminates instances, and the cloud does not replace them. Those already gone are no error.
-	// It returns the provider IDs that are gone or going, also beside an error.
+	// Remove terminates instances. The cloud replaces them only to keep its own minimum. Those already gone
+	// are no error. It returns the provider IDs that are gone or going, also beside an error.
 	Remove(ctx context.Context, group string, providerIDs []string) ([]string, error)
 
 	// Cancel withdraws up to n unfilled machines and returns how many it withdrew. It never costs a running
-	// machine: where the cloud cannot promise that, it withdraws none, and is asked again later.
+	// machine: where the cloud cannot promise that, it returns an *UnsafeError, and is asked again later.
 	Cancel(ctx context.Context, group string, n int) (int, error)
 }
+
+var (
+	// ErrMisconfigured marks an error of List that waiting will not cure, such as a denied permission.
+	ErrMisconfigured = errors.New("the cloud refuses this set-up")
+	// ErrCannotChooseZone is Launch's answer when it finds that it cannot honour Request.Zone after all.
+	// Nothing was launched.
+	ErrCannotChooseZone = errors.New("the group cannot launch in a chosen zone")
+)
+
+// UnsafeError says why unfilled capacity cannot be withdrawn without risk to a running machine.
+type UnsafeError struct {
+	Reason string
+	Remedy string
+}
+
+func (e *UnsafeError) Error() string { return e.Reason }
 
 // Tidier is a Backend that changes things for safety's sake and has to change them back.
 type Tidier interface {

@@ -1,0 +1,96 @@
+package manager
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/finding"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+// terminatedFor outlasts the wait for the cloud's controller to delete the Node of a terminated machine.
+const terminatedFor = time.Hour
+
+// publish replaces the snapshot. The caller holds m.mu.
+func (m *Manager) publish() {
+	maps.DeleteFunc(m.soldOut, func(_ pricing.Pool, at time.Time) bool { return time.Since(at) >= SoldOutFor })
+	maps.DeleteFunc(m.terminated, func(_ string, at time.Time) bool { return time.Since(at) >= terminatedFor })
+
+	size := 0
+	for _, g := range m.groups {
+		size += len(g.Instances) + len(g.slots)
+	}
+	s := &Snapshot{
+		byID:     make(map[string]*View, len(m.groups)),
+		members:  make(map[string]member, size),
+		gone:     make(map[string]bool, len(m.terminated)),
+		soldOut:  maps.Clone(m.soldOut),
+		listedAt: map[string]time.Time{},
+	}
+	for key := range m.terminated {
+		s.gone[key] = true
+	}
+	for _, source := range m.sources {
+		s.listedAt[source.Name()] = source.listedAt
+		s.findings = append(s.findings, source.report()...)
+	}
+	for _, id := range slices.Sorted(maps.Keys(m.groups)) {
+		view := m.view(m.groups[id], s)
+		s.groups = append(s.groups, view)
+		s.byID[id] = view
+		s.findings = append(s.findings, view.Findings...)
+		for i := range view.Instances {
+			s.members[Key(view.Instances[i].ProviderID)] = member{view, &view.Instances[i]}
+		}
+		for _, providerID := range view.Parked {
+			s.gone[Key(providerID)] = true
+		}
+	}
+	s.findings = finding.Sorted(s.findings)
+	m.snapshot.Store(s)
+}
+
+func (m *Manager) view(g *group, s *Snapshot) *View {
+	v := &View{Group: g.Group, Backend: g.source.Name(), Standing: g.standing, Unasked: g.unasked, Template: g.template}
+	v.Spec, v.Unfilled = g.spec, len(g.slots)
+	v.Instances = make([]Instance, 0, len(g.Instances)+len(g.slots))
+	for _, instance := range g.Instances {
+		if spelling, found := g.spellings[Key(instance.ProviderID)]; found {
+			instance.ProviderID = spelling
+		}
+		if instance.State != Deleting {
+			v.Target++
+		}
+		v.Instances = append(v.Instances, instance)
+	}
+	if v.NoLaunch == "" && s.allSoldOut(g.Purchase, v.Target) {
+		v.NoLaunch = "every type and zone that it can use was sold out within the last " + SoldOutFor.String()
+	}
+	for _, slot := range g.slots {
+		v.Instances = append(v.Instances,
+			Instance{ProviderID: slot.providerID, State: Creating, Placeholder: true, Failure: slot.failure})
+		v.Target++
+	}
+	if v.ReadOnly == "" && g.source.stale() {
+		v.ReadOnly = fmt.Sprintf("%s has not answered for over %s", g.source.Name(), MaxAge)
+	}
+	v.Findings = slices.Concat(g.Findings, g.template.Findings, g.report(v))
+	return v
+}
+
+// allSoldOut reports whether the machine that follows a group's first size has no pool left to come from.
+func (s *Snapshot) allSoldOut(p *pricing.Purchase, size int) bool {
+	if p == nil || len(p.Types) == 0 || len(p.Zones) == 0 {
+		return false
+	}
+	for _, shape := range p.Types {
+		for _, zone := range p.Zones {
+			if !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: p.NextMarket(size)}) {
+				return false
+			}
+		}
+	}
+	return true
+}

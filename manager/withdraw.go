@@ -1,0 +1,82 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/klog/v2"
+)
+
+// Withdraw gives up on at most n awaited machines, oldest first. It never touches an instance.
+//
+// It does not wait for the cloud, and does not fail on the cloud's account: the core calls it under a lock, and
+// abandons its loop on an error. The request is cancelled in the background once that is safe.
+func (m *Manager) Withdraw(id string, n int) error {
+	if n <= 0 {
+		return fmt.Errorf("shrinking the target of group %s by %d: the decrease must be positive", id, n)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if g := m.groups[id]; g != nil {
+		m.withdraw(g, n, func(slot) bool { return true })
+	}
+	return nil
+}
+
+func (m *Manager) withdraw(g *group, n int, match func(slot) bool) {
+	if requested := g.dropSlots(n, match); requested > 0 {
+		g.standing += requested
+		g.unsafe = nil
+		g.source.nudge()
+	}
+	m.publish()
+}
+
+// settle makes the writes that nobody waits for. Only a thorough pass, made after each full listing, tidies up
+// and tries again what the backend has called unsafe.
+func (m *Manager) settle(ctx context.Context, s *source, thorough bool) {
+	type chore struct {
+		group *group
+		id    string
+		do    func(context.Context, *View) error
+	}
+	var chores []chore
+	m.mu.Lock()
+	for id, g := range m.groups {
+		if g.source != s || m.opts.ReadOnly {
+			continue
+		}
+		if tidier, ok := s.Backend.(Tidier); ok && thorough && g.Untidy {
+			chores = append(chores, chore{g, id, func(ctx context.Context, _ *View) (err error) {
+				m.unlocked(func() { err = tidier.Tidy(ctx, id) })
+				return err
+			}})
+		}
+		if g.standing > 0 && (thorough || g.unsafe == nil) {
+			chores = append(chores, chore{g, id, func(ctx context.Context, _ *View) error { return m.cancel(ctx, g) }})
+		}
+	}
+	m.mu.Unlock()
+
+	for _, c := range chores {
+		if err := m.write(ctx, c.group, c.do); err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).V(2).Info("Cannot settle node group yet", "nodeGroupId", c.id, "err", err)
+		}
+	}
+}
+
+func (m *Manager) cancel(ctx context.Context, g *group) (err error) {
+	id, n := g.ID, g.standing
+	if n == 0 {
+		return nil
+	}
+	m.unlocked(func() { n, err = g.source.Cancel(ctx, id, n) })
+	g.standing -= n
+	if err == nil {
+		g.unsafe = nil
+	} else if errors.As(err, &g.unsafe) {
+		return nil
+	}
+	return err
+}
