@@ -7,7 +7,12 @@ require (
 	sigs.k8s.io/cluster-autoscaler v0.0.0-k8s.v1.37.0
 )
 
-require sigs.k8s.io/controller-runtime v0.24.1 // indirect
+require (
+	github.com/evanphx/json-patch/v5 v5.9.11 // indirect
+	github.com/stretchr/objx v0.5.3 // indirect
+	github.com/stretchr/testify v1.12.1 // indirect
+	sigs.k8s.io/controller-runtime v0.24.1 // indirect
+)
 
 require (
 	cel.dev/expr v0.25.2 // indirect
