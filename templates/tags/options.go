@@ -1,7 +1,6 @@
 package tags
 
 import (
-	"math"
 	"strconv"
 	"time"
 )
@@ -27,8 +26,7 @@ func (o *Options) set(name, value string) string {
 	case "scaledownunneededtime":
 		return setDuration(&o.ScaleDownUnneededTime, value, 0)
 	case "scaledownunreadytime":
-		// As with the flag, a negative time turns the removal of unready nodes off.
-		return setDuration(&o.ScaleDownUnreadyTime, value, math.MinInt64)
+		return setDuration(&o.ScaleDownUnreadyTime, value, 0)
 	case "ignoredaemonsetsutilization":
 		return setBool(&o.IgnoreDaemonSetsUtilization, value)
 	case "maxnodeprovisiontime":

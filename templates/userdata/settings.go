@@ -98,7 +98,7 @@ const (
 	Computed  Reason = "it is worked out at boot, from a variable, a command or a condition"
 	Invalid   Reason = "its value is not valid"
 	Malformed Reason = "part of the user data does not parse"
-	TooLarge  Reason = "the user data unpacks to more than 1 MiB, or is nested too deeply"
+	TooLarge  Reason = "the user data unpacks to more than 1 MiB, has a script of more than 128 KiB, or is nested too deeply"
 )
 
 // Lacks reports whether the setting is among the gaps.
