@@ -175,7 +175,7 @@ func (b *Book) Running(node Node) Cost {
 	}
 	cover := s.account.covers[id]
 	price := s.poolPrice(node.Machine)
-	price.PerHour = price.PerHour*max(1-cover.share, 0) + cover.perHour
+	price.PerHour = price.PerHour*max(1-cover.share, PrepaidShare) + cover.perHour
 	if g.purchase != nil {
 		price.PerHour += s.volumes.perHour(g.purchase.Volumes)
 	}

@@ -16,14 +16,12 @@ type Offer struct {
 // Commitment is on-demand usage that an account pays for whether it uses it or not.
 type Commitment struct {
 	ID string
-	// Zone is empty when the commitment holds in every zone.
+	// Zone is empty when the commitment holds in all zones that have the region's prices.
 	Zone string
 	// Amount is the size of the commitment, in a unit of its own. That of a reservation is its free slots.
 	Amount float64
 	// Units says how much of Amount one machine uses. Other machines are not covered.
 	Units map[Offer]float64
-	// Local says the same for each location that has prices of its own.
-	Local map[string]map[Offer]float64
 	// PerUnit is what one unit costs an hour, with any advance payment spread over the term.
 	PerUnit float64
 	// Reservation is true for reserved capacity. Its free slots are billed as running machines.
@@ -70,7 +68,10 @@ func (b *Book) SetAccount(a Account) {
 		if len(a.Commitments) > 0 {
 			s.applyUsage()
 		}
-		s.describe(CommitmentTable, Live, a.At)
+		s.tables = slices.DeleteFunc(slices.Clone(s.tables), func(t TableInfo) bool { return t.Name == CommitmentTable })
+		if a.Instances != nil || len(a.Commitments) > 0 {
+			s.describe(CommitmentTable, Live, a.At)
+		}
 		s.settle()
 	})
 }
@@ -135,17 +136,10 @@ const dust = 1e-9
 
 // units is how much of a commitment one machine uses, or zero if the commitment does not cover it.
 func (s *snapshot) units(c *Commitment, key Key) float64 {
-	offer := Offer{Type: key.Type, Windows: key.Windows}
-	if c.Zone != "" {
-		if c.Zone != key.Zone {
-			return 0
-		}
-		return c.Units[offer]
+	if c.Zone != key.Zone && (c.Zone != "" || s.options.Location(key.Zone) != "") {
+		return 0
 	}
-	if location := s.options.Location(key.Zone); location != "" {
-		return c.Local[location][offer]
-	}
-	return c.Units[offer]
+	return c.Units[Offer{Type: key.Type, Windows: key.Windows}]
 }
 
 // settle takes from the unused commitments what the cluster has launched or requested since they were read.

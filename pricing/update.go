@@ -64,6 +64,9 @@ func (b *Book) Update(sheet Sheet) (changed int) {
 		maps.Copy(next, *table)
 		refused, accepted, now := slices.Clone(sheet.Refused), 0, time.Now()
 		for key, perHour := range sheet.Prices {
+			if _, sold := s.onDemand[listKey(key.Type)]; perHour == 0 && !sold {
+				continue // how price lists show a type that is not sold this way
+			}
 			if err := s.check(key, perHour, sheet.Currency, Live); err != nil {
 				refused = append(refused, fmt.Sprintf("%s %v", key, err))
 				continue

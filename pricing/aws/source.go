@@ -1,0 +1,109 @@
+package awsprice
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"sync"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
+	"github.com/plimsoll-autoscaler/plimsoll/finding"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+// Options configures a Source.
+type Options struct {
+	Clients *awsclient.Clients
+	// Shapes are the known instance types. The Source keeps the slice and never changes it.
+	Shapes []pricing.Shape
+	// PricingRegion is the region whose Pricing API is called. The default is a near one in the same partition.
+	PricingRegion string
+	// Isolated rules out calls to the Pricing and Savings Plans APIs, for a VPC that cannot reach them.
+	Isolated bool
+	// RatesFile is the path of a CSV file of negotiated rates, if there is one. It is read again as it changes.
+	RatesFile string
+}
+
+// Source keeps a Book up to date with AWS.
+type Source struct {
+	options Options
+	book    *pricing.Book
+}
+
+var regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+
+// New returns a Source whose Book holds the built-in prices and the negotiated rates. It makes no call to AWS.
+func New(options Options) (*Source, error) {
+	if options.Clients == nil {
+		return nil, errors.New("creating the price source: no AWS clients are given")
+	}
+	if options.PricingRegion != "" && !regionName.MatchString(options.PricingRegion) {
+		return nil, fmt.Errorf("the pricing region %q is not the name of a region: use us-east-1, eu-central-1 or ap-south-1",
+			options.PricingRegion)
+	}
+	options.PricingRegion = cmp.Or(options.PricingRegion, partitionOf(options.Clients.Region).apiRegion)
+	book, err := BuiltIn(options.Clients.Region, options.Shapes)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{options: options, book: book}
+	if options.RatesFile != "" {
+		if _, err := s.loadRates(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Book is usable at once, whether or not Run is ever called.
+func (s *Source) Book() *pricing.Book { return s.book }
+
+// Run refreshes the Book until ctx ends. Each endpoint has its own goroutine, so that one that does not answer
+// holds up no other.
+func (s *Source) Run(ctx context.Context) {
+	lanes := []func() []job{s.spotJobs}
+	account := &accountReader{Source: s}
+	lanes = append(lanes, account.jobs)
+	if !s.options.Isolated {
+		lanes = append(lanes, account.planJobs(newPlansClient(s.options.Clients)))
+		if s.options.PricingRegion != "" {
+			lanes = append(lanes, s.listJobs(newPricingClient(s.options.Clients, s.options.PricingRegion)))
+		}
+	}
+	if s.options.RatesFile != "" {
+		lanes = append(lanes, s.ratesJobs)
+	}
+	var wg sync.WaitGroup
+	for _, jobs := range lanes {
+		wg.Go(func() { s.schedule(ctx, jobs) })
+	}
+	wg.Wait()
+}
+
+func (s *Source) ratesJobs() []job {
+	return []job{{name: "negotiated rates", every: 5 * time.Minute, run: func(_ context.Context, r *reading) {
+		var err error
+		if r.changed, err = s.loadRates(); err != nil {
+			r.failures = append(r.failures, finding.Finding{
+				Code: pricing.CodeOverrideRefused, Severity: finding.Warning,
+				Cause: err.Error(), Remedy: "correct the file; until then the rates last read stay",
+			})
+		}
+	}}}
+}
+
+func (s *Source) loadRates() (changed int, err error) {
+	file, err := os.Open(s.options.RatesFile)
+	if err != nil {
+		return 0, fmt.Errorf("reading the rates file: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	if changed, err = s.book.LoadRates(file); err != nil {
+		return 0, fmt.Errorf("reading the rates file %s: %w", s.options.RatesFile, err)
+	}
+	return changed, nil
+}
