@@ -3,25 +3,20 @@ package manager
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"k8s.io/klog/v2"
 )
 
 // Withdraw gives up on at most n awaited machines, oldest first. It never touches an instance.
 //
-// It does not wait for the cloud, and does not fail on the cloud's account: the core calls it under a lock, and
+// It does not wait for the cloud, and cannot fail: the core calls it under a lock, and
 // abandons its loop on an error. The request is cancelled in the background once that is safe.
-func (m *Manager) Withdraw(id string, n int) error {
-	if n <= 0 {
-		return fmt.Errorf("shrinking the target of group %s by %d: the decrease must be positive", id, n)
-	}
+func (m *Manager) Withdraw(id string, n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if g := m.groups[id]; g != nil {
 		m.withdraw(g, n, func(slot) bool { return true })
 	}
-	return nil
 }
 
 func (m *Manager) withdraw(g *group, n int, match func(slot) bool) {
