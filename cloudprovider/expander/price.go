@@ -1,0 +1,137 @@
+package expander
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	apiv1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
+	coreexpander "sigs.k8s.io/cluster-autoscaler/pkg/expander"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
+	podutils "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+)
+
+const (
+	// NearTie is how much dearer than the cheapest an option may be and still go on to the next expander.
+	NearTie       = 0.02
+	roundingError = 1e-9
+
+	// leastMilliCPU is what a pod is worth at least, so that pods without requests count too.
+	leastMilliCPU = 10
+)
+
+// priceFilter keeps the options that cost the least for the pods that they place. Options place different pods,
+// so the lowest total would favour whichever helps the fewest.
+//
+// It has no BestOption method, because the core lets no expander follow one that has.
+type priceFilter struct {
+	Options
+	tolerance float64
+}
+
+// demand is what a pod asks for.
+type demand struct {
+	value        float64
+	accelerators float64
+	// fitsPlainNode is true when some option places the pod on a node without accelerators.
+	fitsPlainNode bool
+}
+
+func (f *priceFilter) BestOptions(
+	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
+) []coreexpander.Option {
+	demands := f.demands(options, templates)
+	options = slices.Clone(options)
+	scores := make([]float64, len(options))
+	best := math.Inf(1)
+	for i := range options {
+		option := &options[i]
+		perHour, nodes := f.price(ctx, option)
+		if nodes == 0 || wastesAccelerators(option, templates, demands) {
+			scores[i] = math.Inf(1)
+			continue
+		}
+		var value float64
+		for _, pod := range option.Pods {
+			value += demands[pod].value
+		}
+		value *= float64(nodes) / float64(option.NodeCount)
+		scores[i] = perHour / value
+		best = min(best, scores[i])
+		option.Debug = fmt.Sprintf("%d nodes of %s cost %.4f an hour, for pods worth %.4f",
+			nodes, option.NodeGroup.Id(), perHour, value)
+	}
+	kept := options[:0]
+	for i, option := range options {
+		if scores[i] <= best*(1+f.tolerance) {
+			kept = append(kept, option)
+		}
+	}
+	return kept
+}
+
+func (f *priceFilter) demands(
+	options []coreexpander.Option, templates map[string]*framework.NodeInfo,
+) map[*apiv1.Pod]*demand {
+	least := f.Cost.Value(apiv1.ResourceList{
+		apiv1.ResourceCPU: *resource.NewMilliQuantity(leastMilliCPU, resource.DecimalSI),
+	})
+	demands := map[*apiv1.Pod]*demand{}
+	for _, option := range options {
+		plain := acceleratorsOf(templates[option.NodeGroup.Id()]) == 0
+		for _, pod := range option.Pods {
+			d := demands[pod]
+			if d == nil {
+				requests := podutils.PodRequests(pod)
+				d = &demand{value: max(f.Cost.Value(requests), least), accelerators: cost.Accelerators(requests)}
+				demands[pod] = d
+			}
+			d.fitsPlainNode = d.fitsPlainNode || plain
+		}
+	}
+	return demands
+}
+
+// price is the hourly cost of as many of an option's nodes as can be bought, and their number. What the group has
+// no room for goes to the groups that it is balanced with.
+func (f *priceFilter) price(ctx context.Context, option *coreexpander.Option) (perHour float64, nodes int) {
+	for _, group := range slices.Concat([]cloudprovider.NodeGroup{option.NodeGroup}, option.SimilarNodeGroups) {
+		size, err := group.TargetSize(ctx)
+		if err != nil {
+			continue
+		}
+		if count := min(option.NodeCount-nodes, group.MaxSize(ctx)-size); count > 0 {
+			perHour += f.Cost.Next(group.Id(), count, f.Zone(ctx, group.Id())).PerHour
+			nodes += count
+		}
+	}
+	return perHour, nodes
+}
+
+// wastesAccelerators reports whether an option takes more nodes than its accelerator pods fill, while some of its
+// other pods could do without. The worth of the former would hide that in its score. It wins a later pass, once
+// the others have their nodes.
+func wastesAccelerators(
+	option *coreexpander.Option, templates map[string]*framework.NodeInfo, demands map[*apiv1.Pod]*demand,
+) bool {
+	perNode := acceleratorsOf(templates[option.NodeGroup.Id()])
+	var requested float64
+	haveChoice := false
+	for _, pod := range option.Pods {
+		requested += demands[pod].accelerators
+		haveChoice = haveChoice || demands[pod].fitsPlainNode
+	}
+	return haveChoice && requested > 0 && float64(option.NodeCount) > math.Ceil(requested/perNode)
+}
+
+func acceleratorsOf(template *framework.NodeInfo) float64 {
+	if template == nil {
+		return 0
+	}
+	return cost.Accelerators(template.Node().Status.Allocatable)
+}
