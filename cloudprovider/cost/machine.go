@@ -1,6 +1,7 @@
 package cost
 
 import (
+	"slices"
 	"strings"
 
 	apiv1 "k8s.io/api/core/v1"
@@ -41,6 +42,11 @@ func machineOf(node *apiv1.Node) pricing.Machine {
 	}
 	machine.Shape.Type = node.Labels[apiv1.LabelInstanceTypeStable]
 	return machine
+}
+
+// IsMarketLabel reports whether a label says how a node was bought.
+func IsMarketLabel(key string) bool {
+	return slices.Contains(marketLabels[:], key)
 }
 
 func marketOf(labels map[string]string) pricing.Market {
