@@ -14,8 +14,17 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// Code is the error code that AWS gave, such as ValidationError. It is empty when AWS gave none.
+// Code is the error code that AWS gave, such as ValidationError. It is empty when AWS gave none, and when the call
+// was not made for want of credentials.
 func Code(err error) string {
+	if lacksCredentials(err) {
+		return ""
+	}
+	return anyCode(err)
+}
+
+// anyCode may be the code that STS gave while credentials were being fetched.
+func anyCode(err error) string {
 	api, ok := errors.AsType[smithy.APIError](err)
 	if !ok || api.ErrorCode() == "UnknownError" { // the SDK's stand-in for a reply without a code
 		return ""
@@ -27,7 +36,7 @@ func Code(err error) string {
 func IsDenied(err error) bool {
 	switch Code(err) {
 	case "AccessDenied", "AccessDeniedException", "UnauthorizedOperation":
-		return !lacksCredentials(err)
+		return true
 	}
 	return false
 }
@@ -51,17 +60,18 @@ func IsUnknownAction(err error) bool {
 
 // IsThrottled reports whether AWS turned the call away for its rate.
 func IsThrottled(err error) bool {
-	_, throttled := retry.DefaultThrottleErrorCodes[Code(err)]
+	_, throttled := retry.DefaultThrottleErrorCodes[anyCode(err)]
 	return throttled || status(err) == http.StatusTooManyRequests
 }
 
-// Refused reports whether AWS turned down every attempt at the call, so that nothing was applied. After any other
-// error, a write may or may not have taken effect.
+// Refused reports whether every attempt at the call was turned down or never sent, so that nothing was applied.
+// After any other error, a write may or may not have taken effect.
 func Refused(err error) bool {
 	if _, unclear := errors.AsType[unclearError](err); unclear {
 		return false
 	}
-	return status(err)/100 == 4 || IsThrottled(err) // EC2 throttles with a 503
+	// EC2 throttles with a 503.
+	return status(err)/100 == 4 || IsThrottled(err) || lacksCredentials(err)
 }
 
 // unclearError marks a call of which some attempt may have been applied, whatever the last attempt says.
@@ -73,7 +83,7 @@ var requestID = regexp.MustCompile(`(?i)[ ,(]*(request ?id:? *)?[0-9a-f]{8}(-[0-
 
 // Reason says why a call failed, in words that stay the same for as long as the cause does. It is for findings.
 func Reason(err error) string {
-	code := Code(err)
+	code := anyCode(err)
 	switch {
 	case err == nil:
 		return ""
@@ -115,7 +125,7 @@ func withoutCredentials(err error) error {
 	var clean error = &awshttp.ResponseError{ResponseError: &smithyhttp.ResponseError{
 		Response: &smithyhttp.Response{Response: &http.Response{StatusCode: status(err)}},
 		Err: &smithy.GenericAPIError{
-			Code:    Code(err),
+			Code:    anyCode(err),
 			Message: "the request was rejected (details withheld, as they quote credentials); check the secret key, the signing region and the clock",
 		},
 	}}
@@ -130,7 +140,7 @@ func withoutCredentials(err error) error {
 const identityStep = "get identity: "
 
 func lacksCredentials(err error) bool {
-	return strings.Contains(err.Error(), identityStep)
+	return err != nil && strings.Contains(err.Error(), identityStep)
 }
 
 func response(err error) *http.Response {

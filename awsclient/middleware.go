@@ -42,7 +42,7 @@ func supervise(ctx context.Context, in middleware.InitializeInput, next middlewa
 	out, metadata, err := next.HandleInitialize(ctx, in)
 	status := "success"
 	if err != nil {
-		status = cmp.Or(Code(err), "error")
+		status = cmp.Or(anyCode(err), "error")
 		err = withoutCredentials(err)
 		attempts, _ := retry.GetAttemptResults(metadata)
 		if slices.ContainsFunc(attempts.Results, func(a retry.AttemptResult) bool { return !Refused(a.Err) }) {

@@ -55,17 +55,23 @@ type entry[V any] struct {
 	answer[V]
 	known    bool
 	err      error
+	verdict  verdict
 	failures int
 
 	due, used time.Time
-	// urgent has the entry loaded as soon as it is asked for, whatever the budget.
-	urgent bool
+	// suspect is set, until AWS answers, when there is reason to think that the answer has changed.
+	suspect bool
 	// asked and queued are the rounds in which the entry was last needed and last loaded.
 	asked, queued int
 }
 
 // awaited reports whether there is no answer yet, and one can be expected.
-func (e *entry[V]) awaited() bool { return !e.known && !settled(e.err) }
+func (e *entry[V]) awaited() bool { return !e.known && e.verdict == undecided }
+
+func (e *entry[V]) denied() bool { return e.verdict == forbidden }
+
+// doubt has the entry loaded as soon as it is asked for, whatever the budget.
+func (e *entry[V]) doubt() { e.suspect, e.due = true, time.Time{} }
 
 // loader is a cache, whatever its keys and values.
 type loader interface {
@@ -93,7 +99,6 @@ type cache[K comparable, V any] struct {
 	queue    []K
 	expired  []K
 	patience time.Duration
-	denied   bool
 }
 
 func newCache[K comparable, V any](action string, batch int, fetch func(context.Context, []K) (map[K]answer[V], error)) *cache[K, V] {
@@ -115,13 +120,15 @@ func (c *cache[K, V]) get(key K, n news) *entry[V] {
 		e = &entry[V]{}
 		c.entries[key] = e
 	}
+	if n == edited && e.queued != c.round && e.lifetime <= moving && !e.denied() {
+		e.doubt()
+	}
 	now := time.Now()
-	expired := !now.Before(e.due)
 	switch {
-	case e.queued == c.round:
-	case e.urgent, expired && e.awaited(), n == edited && e.lifetime <= moving && !unavailable(e.err):
+	case e.queued == c.round, now.Before(e.due):
+	case e.suspect, e.awaited():
 		c.enqueue(key)
-	case expired:
+	default:
 		if n == growing {
 			e.due = time.Time{}
 		}
@@ -134,8 +141,7 @@ func (c *cache[K, V]) get(key K, n news) *entry[V] {
 }
 
 func (c *cache[K, V]) enqueue(key K) {
-	e := c.entries[key]
-	e.queued, e.urgent = c.round, false
+	c.entries[key].queued = c.round
 	c.queue = append(c.queue, key)
 }
 
@@ -188,7 +194,7 @@ func (c *cache[K, V]) load(ctx context.Context) {
 	for i, keys := range batches {
 		for _, key := range keys {
 			e := c.entries[key]
-			allowed = allowed || errs[i] == nil && unavailable(e.err)
+			allowed = allowed || errs[i] == nil && e.denied()
 			a, found := answers[i][key]
 			switch {
 			case errs[i] != nil:
@@ -196,29 +202,33 @@ func (c *cache[K, V]) load(ctx context.Context) {
 			case !found:
 				e.fail(errNotFound)
 			default:
-				e.answer, e.known, e.err, e.failures, e.due = a, true, nil, 0, after(a.lifetime)
+				e.answer, e.known, e.due = a, true, after(a.lifetime)
+				e.err, e.verdict, e.failures, e.suspect = nil, undecided, 0, false
 			}
 		}
 	}
-	c.queue, c.denied = nil, false
+	c.queue = nil
 	for _, e := range c.entries {
-		if unavailable(e.err) {
-			// Once the policy has been fixed for one entry, the rest need not wait for the budget.
-			c.denied, e.urgent = true, e.urgent || allowed
+		// Once the policy has been fixed for one entry, the rest need not wait for the budget.
+		if allowed && e.denied() {
+			e.doubt()
 		}
 	}
 }
 
 func (e *entry[V]) fail(err error) {
-	// A passing fault says nothing against an earlier refusal, and must not take away what was built on it.
-	if settled(err) || !settled(e.err) {
+	// A passing fault says nothing against an earlier refusal, and must not take away what was built on it. Running
+	// out of patience says less than any earlier error.
+	if v := judge(err); v != undecided {
+		e.err, e.verdict, e.suspect = err, v, false
+	} else if e.err == nil || e.verdict == undecided && !errors.Is(err, context.DeadlineExceeded) {
 		e.err = err
 	}
 	first, slowest := firstRetry, slowestRetry
-	if settled(e.err) {
+	if e.verdict != undecided {
 		slowest = slowestRecheck
 	}
-	if unavailable(e.err) {
+	if e.denied() {
 		first = moving
 	}
 	e.due = after(min(first<<min(e.failures, 10), slowest))
@@ -226,17 +236,14 @@ func (e *entry[V]) fail(err error) {
 }
 
 func (c *cache[K, V]) forget() {
-	c.denied = false
-	maps.DeleteFunc(c.entries, func(_ K, e *entry[V]) bool {
-		unused := time.Since(e.used) > forgetAfter
-		c.denied = c.denied || !unused && unavailable(e.err)
-		return unused
-	})
+	maps.DeleteFunc(c.entries, func(_ K, e *entry[V]) bool { return time.Since(e.used) > forgetAfter })
 }
 
 func (c *cache[K, V]) deniedAction() string {
-	if c.denied {
-		return c.action
+	for _, e := range c.entries {
+		if e.denied() {
+			return c.action
+		}
 	}
 	return ""
 }
@@ -245,5 +252,3 @@ func (c *cache[K, V]) deniedAction() string {
 func after(d time.Duration) time.Time {
 	return time.Now().Add(d + rand.N(d/5+1))
 }
-
-var errNotFound = errors.New("it does not exist, or is not visible to this account")

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// refreshesPerMinute is the budget for reading again what is already known. With the burst, which lets a
-	// listing every 30 s use the whole budget, no minute at rest sees more than 13 such calls from regular listings.
+	// refreshesPerMinute is the budget for reading again what is already known. The burst is what a listing
+	// every 30 s needs to use all of it.
 	refreshesPerMinute = 12
 	refreshBurst       = 6
 	// forgetAfter is how long a group or an answer is kept once nothing asks for it.

@@ -13,6 +13,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/finding"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
 	"github.com/plimsoll-autoscaler/plimsoll/templates"
+	"github.com/plimsoll-autoscaler/plimsoll/templates/tags"
 	"github.com/plimsoll-autoscaler/plimsoll/templates/userdata"
 )
 
@@ -46,7 +47,7 @@ func (d *Describer) describe(s subject) Description {
 	if managed {
 		e := d.caches.nodegroups.get(name, s.news)
 		b.nodegroup = need(b, e, name.String, finding.Warning)
-		managed = e.known || unavailable(e.err)
+		managed = e.known || e.denied()
 	}
 	options := b.options()
 	b.guessTypes(options)
@@ -184,8 +185,8 @@ func (b *draft) guessTypes(options []option) {
 		b.memory.types = slices.Clone(slices.Compact(current))
 	}
 
-	const typeTag = labelTag + apiv1.LabelInstanceTypeStable
-	switch tagged := cmp.Or(b.tags[typeTag], b.tags[labelTag+apiv1.LabelInstanceType]); {
+	const typeTag = tags.LabelPrefix + apiv1.LabelInstanceTypeStable
+	switch tagged := cmp.Or(b.tags[typeTag], b.tags[tags.LabelPrefix+apiv1.LabelInstanceType]); {
 	case len(b.nodegroup.types) > 0:
 		options[0].types = b.nodegroup.types
 	case len(b.memory.types) > 0 && (tagged == "" || len(b.Instances) > 0):

@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,23 +21,6 @@ const (
 
 // failuresToReport keeps a refresh that fails once or twice from raising a finding.
 const failuresToReport = 3
-
-// unavailable reports whether the role, or the endpoint, lacks the action.
-func unavailable(err error) bool {
-	return err != nil && (awsclient.IsDenied(err) || awsclient.IsUnknownAction(err))
-}
-
-// settled reports whether err is AWS's answer about the thing asked for, as opposed to a failure to get an answer.
-// Throttling and bad credentials come with a 4xx status too, and are not that.
-func settled(err error) bool {
-	if err == nil {
-		return false
-	}
-	code := awsclient.Code(err)
-	invalid := strings.Contains(code, "NotFound") || strings.HasSuffix(code, "Malformed") || strings.HasPrefix(code, "Ssm") ||
-		strings.HasPrefix(code, "InvalidParameter") || code == "ValidationError" || code == "MissingParameter"
-	return invalid || unavailable(err) || errors.Is(err, errNotFound)
-}
 
 func deniedFindings(all []loader) []finding.Finding {
 	var actions []string
@@ -65,18 +47,17 @@ func (b *draft) report(code finding.Code, severity finding.Severity, cause, reme
 	b.findings = append(b.findings, finding.Finding{Group: b.name, Code: code, Severity: severity, Cause: cause, Remedy: remedy})
 }
 
-// need returns the entry's value, or the zero value, and records on the draft what its absence means. Being
-// without a thing that AWS says is missing has the given severity.
-func need[V any](b *draft, e *entry[V], what func() string, missing finding.Severity) V {
+// need returns the entry's value, or the zero value, and records on the draft what its absence means.
+func need[V any](b *draft, e *entry[V], what func() string, ifInvalid finding.Severity) V {
 	b.incomplete = b.incomplete || e.awaited()
-	if e.err == nil || unavailable(e.err) {
+	if e.err == nil || e.denied() {
 		return e.value
 	}
 	cause := fmt.Sprintf("%s cannot be read (%s)", what(), awsclient.Reason(e.err))
 	const check = "check the autoscaler's credentials, its route to the AWS endpoint, and the account's API rate"
 	switch {
-	case settled(e.err):
-		b.report(CodeUnreadable, missing, cause, "restore it, or correct the group's reference to it")
+	case e.verdict == invalid:
+		b.report(CodeUnreadable, ifInvalid, cause, "restore it, or correct the group's reference to it")
 	case !e.known:
 		b.report(CodeUnreadable, finding.Error, cause+", so the group has no template yet", check)
 	case e.failures >= failuresToReport:

@@ -88,7 +88,7 @@ func (r reader) template(ctx context.Context, key templateVersion) (answer[launc
 	switch resolved, err := r.templateVersion(ctx, key, true); {
 	case err == nil:
 		a.value.imageID = fromTemplate(resolved).imageID
-	case !settled(err):
+	case judge(err) == undecided:
 		return a, err
 	}
 	return a, nil

@@ -13,20 +13,19 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 	"github.com/plimsoll-autoscaler/plimsoll/templates"
+	"github.com/plimsoll-autoscaler/plimsoll/templates/tags"
 	"github.com/plimsoll-autoscaler/plimsoll/templates/userdata"
 )
 
-const (
-	labelTag    = "k8s.io/cluster-autoscaler/node-template/label/"
-	resourceTag = "k8s.io/cluster-autoscaler/node-template/resources/"
-	eksLabel    = "eks.amazonaws.com/"
-)
+const eksLabel = "eks.amazonaws.com/"
 
 type nodegroupName struct{ cluster, name string }
 
 // nodegroupOf finds the EKS node group behind a group, by any of the tags that upstream goes by.
-func nodegroupOf(tags map[string]string) (nodegroupName, bool) {
-	tag := func(name string) string { return cmp.Or(tags["eks:"+name], tags["aws:eks:"+name], tags[labelTag+name]) }
+func nodegroupOf(groupTags map[string]string) (nodegroupName, bool) {
+	tag := func(name string) string {
+		return cmp.Or(groupTags["eks:"+name], groupTags["aws:eks:"+name], groupTags[tags.LabelPrefix+name])
+	}
 	n := nodegroupName{cluster: tag("cluster-name"), name: tag("nodegroup-name")}
 	return n, n.cluster != "" && n.name != ""
 }
@@ -79,7 +78,7 @@ func fromNodegroup(from *ekstypes.Nodegroup) nodegroup {
 		image:        imageNamed(string(from.AmiType)),
 		diskGiB:      int64(aws.ToInt32(from.DiskSize)),
 	}
-	maps.DeleteFunc(n.resourceTags, func(key, _ string) bool { return !strings.Contains(key, resourceTag) })
+	maps.DeleteFunc(n.resourceTags, func(key, _ string) bool { return !strings.Contains(key, tags.ResourcePrefix) })
 	if !n.customImage {
 		n.image.KubernetesMinor = kubernetesMinor(aws.ToString(from.Version))
 	}

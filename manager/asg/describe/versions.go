@@ -61,7 +61,7 @@ func (c caches) applyVersions() {
 			switch {
 			case key.version != alias || !listed || e.err != nil || e.queued == c.templates.round:
 			case number != e.value.version:
-				e.urgent = true
+				e.doubt()
 			case !e.value.aliased:
 				e.due = after(2 * listing.lifetime)
 			}
