@@ -37,7 +37,8 @@ func (l *loopStart) registerUnasked(ctx context.Context, core *cacontext.Autosca
 	unasked := make(map[string]int, len(h.all))
 	for _, view := range h.snapshot.Groups() {
 		unasked[view.ID] = view.Unasked
-		if n := view.Unasked - l.unasked[view.ID]; n > 0 {
+		// Upcoming nodes without a template would make the core fail every scale-up, in every group.
+		if n := view.Unasked - l.unasked[view.ID]; n > 0 && view.Template.Node != nil {
 			core.ClusterStateRegistry.RegisterScaleUp(ctx, h.byID[view.ID], n, now)
 		}
 	}

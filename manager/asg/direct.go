@@ -1,0 +1,177 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/smithy-go"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+var launchInstances = awsclient.Action{
+	Name: "autoscaling:LaunchInstances",
+	Buys: "launches that fail at once and leave no request behind, and launches in a chosen zone (both also need ec2:CreateFleet)",
+}
+
+// errNotDirectly means that AWS turned a LaunchInstances call down, and launched nothing for it.
+var errNotDirectly = errors.New("LaunchInstances was refused")
+
+// launchesDirectly reports whether the role and the group allow LaunchInstances.
+func (b *Backend) launchesDirectly(s *state) bool {
+	// Choosing zones would override a group's own way of choosing them.
+	distribution := s.AvailabilityZoneDistribution
+	ownZones := len(s.AvailabilityZones) > 1 && (aws.ToBool(zonalShift(s)) || distribution != nil &&
+		distribution.CapacityDistributionStrategy != astypes.CapacityDistributionStrategyBalancedBestEffort)
+	return s.LaunchConfigurationName == nil && s.WarmPoolConfiguration == nil && s.onlyMarket() != "" && !ownZones &&
+		b.optional.Available(launchInstances)
+}
+
+func zonalShift(s *state) *bool {
+	if s.AvailabilityZoneImpairmentPolicy == nil {
+		return nil
+	}
+	return s.AvailabilityZoneImpairmentPolicy.ZonalShiftEnabled
+}
+
+// launchDirectly spreads a request over the zones as AWS would: emptiest first, and on to the others when one has
+// no room. Beside errNotDirectly it returns what earlier calls launched.
+func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.Request) (manager.Launched, error) {
+	sizes := map[string]int{}
+	for _, zone := range s.AvailabilityZones {
+		if request.Zone == "" || request.Zone == zone {
+			sizes[zone] = 0
+		}
+	}
+	if len(sizes) == 0 {
+		return manager.Launched{}, errNotDirectly
+	}
+	for _, instance := range s.live {
+		if _, usable := sizes[aws.ToString(instance.AvailabilityZone)]; usable {
+			sizes[aws.ToString(instance.AvailabilityZone)]++
+		}
+	}
+
+	var launched manager.Launched
+	goal := min(request.Count, s.maximum-s.base)
+	for len(launched.Instances) < goal && len(sizes) > 0 {
+		zone, n := nextShare(sizes, goal-len(launched.Instances))
+		n = min(n, pageSize)
+		reply, err := b.launchIn(ctx, s, zone, n)
+		if err != nil {
+			return launched, err
+		}
+		instances := b.noteLaunched(s, reply.Instances)
+		launched.Instances = append(launched.Instances, instances...)
+		sizes[zone] += len(instances)
+		if len(instances) >= n {
+			continue
+		}
+
+		delete(sizes, zone)
+		for _, e := range reply.Errors {
+			where := pricing.Pool{Type: aws.ToString(e.InstanceType), Zone: zone, Market: s.onlyMarket()}
+			message := aws.ToString(e.ErrorCode) + " - " + aws.ToString(e.ErrorMessage)
+			launched.Failure = s.addFailure(launched.Failure, message, where, time.Now())
+		}
+	}
+	switch len(launched.Instances) {
+	case request.Count:
+		launched.Failure = nil
+	case max(goal, 0):
+		launched.Failure = cmp.Or(launched.Failure, full())
+	}
+	return launched, nil
+}
+
+// nextShare returns the emptiest zone, and how many of n machines fall to it if the zones are kept level.
+func nextShare(sizes map[string]int, n int) (string, int) {
+	zones, planned := slices.Sorted(maps.Keys(sizes)), maps.Clone(sizes)
+	emptiest := func() string {
+		return slices.MinFunc(zones, func(a, b string) int { return cmp.Compare(planned[a], planned[b]) })
+	}
+	first := emptiest()
+	for range n {
+		planned[emptiest()]++
+	}
+	return first, planned[first] - sizes[first]
+}
+
+// launchIn makes one request. The token makes it safe to send again after a lost reply.
+func (b *Backend) launchIn(ctx context.Context, s *state, zone string, n int) (*autoscaling.LaunchInstancesOutput, error) {
+	input := &autoscaling.LaunchInstancesInput{
+		AutoScalingGroupName: &s.name,
+		AvailabilityZones:    []string{zone},
+		RequestedCapacity:    aws.Int32(int32(n * s.weight)),
+		ClientToken:          aws.String(string(uuid.NewUUID())),
+	}
+	var reply *autoscaling.LaunchInstancesOutput
+	unclear := false
+	err := persist(ctx, func() (bool, error) {
+		err := b.optional.Try(launchInstances, func() (err error) {
+			if reply, err = b.api.LaunchInstances(ctx, input, once); err != nil {
+				return err
+			}
+			return fleetDenial(reply)
+		})
+		if err == nil || errors.Is(err, awsclient.ErrUnavailable) {
+			return false, err
+		}
+		unclear = unclear || !awsclient.Refused(err)
+		return transient(err), err
+	})
+	switch {
+	case err == nil:
+		return reply, nil
+	case !unclear:
+		return nil, fmt.Errorf("%w: %w", errNotDirectly, err)
+	}
+	// The machines may exist, and a later absolute write must not take them away.
+	b.note(s.name, func(l *ledger) { l.resized(s.desired, s.desired+n*s.weight) })
+	return nil, fmt.Errorf("launching in %s: %w", zone, err)
+}
+
+// fleetDenial turns a missing ec2:CreateFleet, which AWS may report as a failed launch, into a denial.
+func fleetDenial(reply *autoscaling.LaunchInstancesOutput) error {
+	for _, e := range reply.Errors {
+		if code := aws.ToString(e.ErrorCode); len(reply.Instances) == 0 && (code == "UnauthorizedOperation" || strings.HasPrefix(code, "AccessDenied")) {
+			return &smithy.GenericAPIError{Code: code}
+		}
+	}
+	return nil
+}
+
+func (b *Backend) noteLaunched(s *state, collections []astypes.InstanceCollection) []manager.Instance {
+	var instances []manager.Instance
+	b.note(s.name, func(l *ledger) {
+		for _, collection := range collections {
+			for _, id := range collection.InstanceIds {
+				instance := astypes.Instance{
+					InstanceId: &id, InstanceType: collection.InstanceType, AvailabilityZone: collection.AvailabilityZone,
+					LifecycleState: astypes.LifecycleStatePending, WeightedCapacity: aws.String(strconv.Itoa(s.weight)),
+				}
+				l.launched[id] = launch{instance: instance, at: time.Now()}
+				instances = append(instances, s.instance(instance))
+			}
+		}
+		if len(instances) > 0 {
+			from := s.desired
+			s.desired += len(instances) * s.weight
+			l.resized(from, s.desired)
+		}
+	})
+	return instances
+}

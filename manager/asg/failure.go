@@ -1,0 +1,124 @@
+package asg
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+
+	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+var describeActivities = awsclient.Action{
+	Name: "autoscaling:DescribeScalingActivities", Buys: "noticing a failed launch before it times out",
+}
+
+// recentFailure explains a shortfall that began at since. It is nil if no launch has failed, or one has
+// succeeded afterwards.
+func (b *Backend) recentFailure(ctx context.Context, s *state, since time.Time) (*manager.Failure, error) {
+	var activities []astypes.Activity
+	err := b.optional.Try(describeActivities, func() error {
+		page, err := b.api.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+			AutoScalingGroupName: &s.name, MaxRecords: aws.Int32(pageSize),
+		})
+		if err == nil {
+			activities = page.Activities
+		}
+		return err
+	})
+
+	// Unfinished activities come first, whatever their age.
+	slices.SortStableFunc(activities, func(a, b astypes.Activity) int {
+		return aws.ToTime(a.StartTime).Compare(aws.ToTime(b.StartTime))
+	})
+	var failure *manager.Failure
+	for _, activity := range activities {
+		at, description := aws.ToTime(activity.StartTime), aws.ToString(activity.Description)
+		if at.Before(since) || !strings.HasPrefix(description, "Launching") || strings.Contains(description, "into warm pool") {
+			continue
+		}
+		switch activity.StatusCode {
+		case astypes.ScalingActivityStatusCodeFailed, astypes.ScalingActivityStatusCodeCancelled:
+			var details struct {
+				Zone string `json:"Availability Zone"`
+			}
+			_ = json.Unmarshal([]byte(aws.ToString(activity.Details)), &details) // The zone is a bonus.
+			message := cmp.Or(aws.ToString(activity.StatusMessage), description)
+			failure = s.addFailure(failure, message, pricing.Pool{Zone: details.Zone}, at)
+		default:
+			// A launch from the same round as the failure only shows that the request was met in part.
+			if failure != nil && at.Sub(failure.At) > clockSlack {
+				failure = nil
+			}
+		}
+	}
+	return failure, err
+}
+
+// AWS gives a failed launch no error code of its own, only a message that sometimes quotes one.
+var (
+	soldOutText = regexp.MustCompile(
+		`(?i)InsufficientInstanceCapacity|UnfulfillableCapacity|no Spot capacity|do not have sufficient \S+ capacity|Unable to fulfill capacity|Insufficient capacity`)
+	// The rest of a pool's customers may still find capacity after one of these.
+	ownCapacityText = regexp.MustCompile(
+		`(?i)SpotMaxPriceTooLow|Spot request price|ReservationCapacityExceeded|requested reservation does not have|is not active yet`)
+	quotaText = regexp.MustCompile(
+		`(?i)VcpuLimitExceeded|InstanceLimitExceeded|VolumeLimitExceeded|MaxSpotInstanceCountExceeded|vCPU limit|Max spot instance count|are already running|quota`)
+	subnetText = regexp.MustCompile(`(?i)InsufficientFreeAddressesInSubnet|not enough free addresses`)
+
+	namedPool = regexp.MustCompile(`sufficient (\S+) capacity in the Availability Zone you requested \(([^)]+)\)`)
+	spotText  = regexp.MustCompile(`(?i)Could not launch Spot|Spot capacity`)
+)
+
+func classify(message string) manager.FailureClass {
+	switch {
+	case soldOutText.MatchString(message), ownCapacityText.MatchString(message):
+		return manager.Capacity
+	case quotaText.MatchString(message):
+		return manager.Quota
+	case subnetText.MatchString(message):
+		return manager.Subnet
+	default:
+		return manager.Configuration
+	}
+}
+
+// addFailure returns the failure that a message describes. It keeps the sold-out pools of the earlier one, which
+// may be nil. where holds as much as AWS said, apart from the message, about the pool that it tried.
+func (s *state) addFailure(earlier *manager.Failure, message string, where pricing.Pool, at time.Time) *manager.Failure {
+	failure := &manager.Failure{Class: classify(message), Message: message, At: at}
+	if earlier != nil && at.Sub(earlier.At) < manager.SoldOutFor {
+		failure.SoldOut = earlier.SoldOut
+	}
+	if !soldOutText.MatchString(message) || s.Purchase == nil {
+		return failure
+	}
+
+	if named := namedPool.FindStringSubmatch(message); named != nil {
+		where.Type, where.Zone = named[1], named[2]
+	}
+	if len(s.AvailabilityZones) == 1 {
+		where.Zone = s.AvailabilityZones[0]
+	}
+	if where.Market == "" && spotText.MatchString(message) {
+		where.Market = pricing.Spot
+	}
+	where.Market = cmp.Or(where.Market, s.onlyMarket(), pricing.OnDemand)
+	for _, shape := range s.Purchase.Types {
+		// Where AWS names no type, it has tried all of the group's.
+		pool := pricing.Pool{Type: cmp.Or(where.Type, shape.Type), Zone: where.Zone, Market: where.Market}
+		if pool.Zone != "" && !slices.Contains(failure.SoldOut, pool) {
+			failure.SoldOut = append(failure.SoldOut, pool)
+		}
+	}
+	return failure
+}

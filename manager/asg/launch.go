@@ -1,0 +1,98 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+)
+
+// Launch implements manager.Backend.
+//
+// It prefers LaunchInstances, which is relative, repeatable and leaves nothing unfilled. Otherwise it raises
+// desired capacity.
+func (b *Backend) Launch(ctx context.Context, group string, request manager.Request) (manager.Launched, error) {
+	var launched manager.Launched
+	s, err := b.readPatiently(ctx, group)
+	if err != nil {
+		return launched, err
+	}
+	if s.suspended("Launch") {
+		// AWS would accept the request, and never act on it.
+		launched.Failure = &manager.Failure{Class: manager.Configuration, Message: launchSuspended, At: time.Now()}
+		return launched, nil
+	}
+
+	if b.launchesDirectly(s) {
+		launched, err = b.launchDirectly(ctx, s, request)
+		if !errors.Is(err, errNotDirectly) {
+			return launched, err
+		}
+		// Time has passed, and an absolute write needs the freshest read.
+		s = nil
+	}
+	if request.Zone != "" {
+		if len(launched.Instances) > 0 {
+			return launched, nil
+		}
+		return launched, manager.ErrCannotChooseZone
+	}
+
+	missing := request.Count - len(launched.Instances)
+	if launched.Unfilled, err = b.raise(ctx, group, s, missing); launched.Unfilled < missing {
+		launched.Failure = full()
+	}
+	return launched, err
+}
+
+// readPatiently outlasts more throttling than the SDK's retries do. The core backs a group off for minutes after
+// a single failed call.
+func (b *Backend) readPatiently(ctx context.Context, group string) (s *state, err error) {
+	err = persist(ctx, func() (bool, error) {
+		s, err = b.read(ctx, group)
+		return err != nil && awsclient.IsThrottled(err), err
+	})
+	return s, err
+}
+
+func full() *manager.Failure {
+	return &manager.Failure{
+		Class: manager.Quota, At: time.Now(),
+		Message: "the group has reached its maximum size, as somebody else has changed it",
+	}
+}
+
+// raise adds up to n machines to desired capacity, and returns how many the maximum left room for.
+// s is a read made just now, or nil.
+func (b *Backend) raise(ctx context.Context, group string, s *state, n int) (int, error) {
+	added, sent := 0, false
+	err := persist(ctx, func() (again bool, err error) {
+		defer func() { s = nil }()
+		if s == nil {
+			if s, err = b.read(ctx, group); err != nil {
+				return sent || awsclient.IsThrottled(err), err
+			}
+		}
+		// After a write whose reply was lost, the ledger has put the new machines into the base already.
+		goal := s.base
+		if !sent {
+			if added = min(n, s.maximum-s.base); added <= 0 {
+				added = 0
+				return false, nil
+			}
+			goal += added
+		}
+		if err = b.setDesired(ctx, s, goal); err == nil {
+			return false, nil
+		}
+		sent = sent || !awsclient.Refused(err)
+		return transient(err), err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("raising the group: %w", err)
+	}
+	return added, nil
+}

@@ -1,0 +1,137 @@
+package asg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+
+	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+)
+
+// singlyFor is how long an endpoint that knows no batches is spared them.
+const singlyFor = 30 * time.Minute
+
+// Remove implements manager.Backend.
+//
+// A termination has no token, and repeating it may lower desired capacity twice, at the cost of a busy node. So
+// after an unclear outcome it is never sent again until reads have had time to show what happened.
+func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string) ([]string, error) {
+	gone := map[string]bool{}
+	err := persist(ctx, func() (bool, error) {
+		s, err := b.read(ctx, group)
+		if errors.Is(err, errNoGroup) {
+			s, err = &state{}, nil
+		}
+		if err != nil {
+			return awsclient.IsThrottled(err), err
+		}
+		return b.removeOnce(ctx, s, providerIDs, gone)
+	})
+	return slices.DeleteFunc(slices.Clone(providerIDs), func(id string) bool { return !gone[manager.Key(id)] }), err
+}
+
+// removeOnce adds the instance IDs that it is done with to gone.
+func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string, gone map[string]bool) (again bool, _ error) {
+	stages := make(map[string]stage, len(s.Instances))
+	for _, instance := range s.Instances {
+		stages[aws.ToString(instance.InstanceId)] = stageOf(instance)
+	}
+	var (
+		ids      []string
+		problems []error
+	)
+	for _, providerID := range providerIDs {
+		id := manager.Key(providerID)
+		switch stage, listed := stages[id]; {
+		case !listed || stage == ending || stage == warm:
+			gone[id] = true
+		case stage == aside:
+			problems = append(problems, fmt.Errorf("%s is on standby or being detached", id))
+		case s.unclear[id]:
+			again = true
+			problems = append(problems, fmt.Errorf("it is not yet known whether an earlier call terminated %s", id))
+		case !slices.Contains(ids, id):
+			ids = append(ids, id)
+		}
+	}
+
+	// Desired capacity stays as it is for machines above it, or AWS would remove others in their place. It also
+	// stays at the group's minimum, where AWS refuses to lower it.
+	lowering := max(min(len(ids)-s.surplus(), s.wanted-s.minimum), 0)
+	for _, part := range []struct {
+		ids   []string
+		units int
+	}{{ids[:lowering], s.weight}, {ids[lowering:], 0}} {
+		for chunk := range slices.Chunk(part.ids, b.batchSize()) {
+			retry, err := b.terminate(ctx, s.name, chunk, part.units)
+			if err != nil {
+				again, problems = again || retry, append(problems, err)
+				continue
+			}
+			for _, id := range chunk {
+				gone[id] = true
+			}
+		}
+	}
+	return again, errors.Join(problems...)
+}
+
+func (b *Backend) batchSize() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Now().Before(b.singlyUntil) {
+		return 1
+	}
+	return pageSize
+}
+
+// terminate makes one call. Each instance lowers desired capacity by units.
+func (b *Backend) terminate(ctx context.Context, group string, ids []string, units int) (again bool, _ error) {
+	input := &autoscaling.TerminateInstanceInAutoScalingGroupInput{ShouldDecrementDesiredCapacity: aws.Bool(units > 0)}
+	batch := len(ids) > 1
+	if batch {
+		input.AutoScalingGroupName, input.InstanceIds = &group, ids
+	} else {
+		input.InstanceId = &ids[0]
+	}
+	note := func(units int, unclear bool) {
+		b.note(group, func(l *ledger) {
+			for _, id := range ids {
+				l.terminate(id, units, unclear)
+			}
+		})
+	}
+
+	_, err := b.api.TerminateInstanceInAutoScalingGroup(ctx, input, once)
+	if err == nil {
+		note(units, false)
+		return false, nil
+	}
+	invalid := awsclient.Refused(err) && !transient(err) && !awsclient.IsDenied(err)
+	absent := invalid && strings.Contains(err.Error(), "Instance Id not found")
+	again = transient(err)
+	switch {
+	case absent && !batch:
+		note(0, false)
+		return false, nil
+	case batch && (absent || invalid && strings.Contains(err.Error(), "min size")):
+		// AWS does not say whether the instances before the offending one were terminated.
+		note(units, true)
+		again = true
+	case batch && (invalid || awsclient.IsUnknownAction(err)):
+		b.mu.Lock()
+		b.singlyUntil = time.Now().Add(singlyFor)
+		b.mu.Unlock()
+		again = true
+	case !awsclient.Refused(err):
+		note(units, true)
+	}
+	return again, fmt.Errorf("terminating %s: %w", strings.Join(ids, ", "), err)
+}

@@ -1,0 +1,68 @@
+package wiring
+
+import (
+	"context"
+	"fmt"
+
+	coreconfig "sigs.k8s.io/cluster-autoscaler/pkg/config"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
+	"github.com/plimsoll-autoscaler/plimsoll/config"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+// cloud is all that one value of --cloud-provider stands for.
+type cloud struct {
+	backends []manager.Backend
+	book     *pricing.Book
+	// refreshPrices keeps the book fresh until its context ends.
+	refreshPrices func(context.Context)
+	gpus          cloudprovider.GPUs
+}
+
+// NewProvider checks the options and loads the node groups, waiting out throttling and outages.
+// The provider's background work stops with ctx, or on Cleanup.
+func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) (_ *cloudprovider.Provider, err error) {
+	if core.ExpanderNames != "" {
+		if _, err := expander.Parse(core.ExpanderNames); err != nil {
+			return nil, err
+		}
+	}
+	var overrides *config.File
+	if opts.ConfigFile != "" {
+		if overrides, err = config.Load(opts.ConfigFile); err != nil {
+			return nil, err
+		}
+	}
+	c, err := newAWS(ctx, core, opts)
+	if err != nil {
+		return nil, err
+	}
+	if opts.WrapBackend != nil {
+		for i, backend := range c.backends {
+			c.backends[i] = opts.WrapBackend(backend)
+		}
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
+	m, err := manager.New(ctx, manager.Options{Backends: c.backends, Tags: overrides.Tags, ReadOnly: opts.ReadOnly})
+	if err != nil {
+		return nil, err
+	}
+	provider, err := cloudprovider.New(ctx, cloudprovider.Options{
+		Name: DefaultProvider, Manager: m, Book: c.book, GPUs: c.gpus, Stop: stop,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("building the provider: %w", err)
+	}
+	// The provider has told the book which groups exist, and so which prices are needed.
+	go c.refreshPrices(ctx)
+	return provider, nil
+}
