@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apiserver/pkg/util/feature"
+	cliflag "k8s.io/component-base/cli/flag"
+	baseconfig "k8s.io/component-base/config"
+	baseoptions "k8s.io/component-base/config/options"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
+	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
+	"sigs.k8s.io/cluster-autoscaler/pkg/config"
+	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/internal/version"
+	"github.com/plimsoll-autoscaler/plimsoll/wiring"
+)
+
+// errPrinted means that the command line asked only for the help or the version.
+var errPrinted = errors.New("nothing to run")
+
+type options struct {
+	core     config.AutoscalingOptions
+	election baseconfig.LeaderElectionConfiguration
+	provider wiring.Options
+}
+
+// configure reads the command line. It also sets up logging and feature gates, which are global, so it runs once.
+func configure(args []string, out io.Writer) (options, error) {
+	opts := options{election: defaultElection(), provider: wiring.Options{Version: version.Number()}}
+	var core flags.AutoscalingFlags
+	logging := logsapi.NewLoggingConfiguration()
+	gates := feature.DefaultMutableFeatureGate
+
+	klog.InitFlags(nil)
+	if err := errors.Join(
+		logsapi.AddFeatureGates(gates),
+		// As upstream: --stderrthreshold applies with --logtostderr too, and lets everything through until set.
+		flag.Set("legacy_stderr_threshold_behavior", "false"),
+		flag.Set("stderrthreshold", "INFO"),
+	); err != nil {
+		return opts, fmt.Errorf("preparing logging: %w", err)
+	}
+	builder.SetDefaultCloudProvider(wiring.DefaultProvider)
+
+	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
+	set.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	core.AddFlags(set)
+	set.Lookup("cloud-provider").Usage = "The cloud to scale. This build has: " + wiring.DefaultProvider + "."
+	opts.provider.AddFlags(set)
+	baseoptions.BindLeaderElectionFlags(&opts.election, set)
+	logsapi.AddFlags(logging, set)
+	gates.AddFlag(set)
+	set.AddGoFlagSet(flag.CommandLine)
+	showVersion := set.Bool("version", false, "Print the version and exit.")
+	showHelp := set.BoolP("help", "h", false, "Print this help and exit.")
+
+	if err := set.Parse(args); err != nil {
+		return opts, fmt.Errorf("%w (--help lists the flags)", err)
+	}
+	switch {
+	case *showHelp:
+		return opts, show(out, "Usage: cluster-autoscaler [flags]\n\n"+set.FlagUsages())
+	case *showVersion:
+		return opts, show(out, version.String()+"\n")
+	}
+
+	if err := startLogging(logging, set); err != nil {
+		return opts, fmt.Errorf("setting up logging: %w", err)
+	}
+	if set.NArg() > 0 {
+		// Upstream starts with these too, so refusing them would break a working Deployment.
+		klog.InfoS("Ignoring arguments that are not flags; write a boolean as --flag=false", "arguments", set.Args())
+	}
+	cliflag.PrintFlags(set)
+
+	var err error
+	if opts.core, err = core.Options(); err != nil {
+		return opts, fmt.Errorf("checking the flags: %w", err)
+	}
+	if name := opts.core.CloudProviderName; name != wiring.DefaultProvider {
+		return opts, fmt.Errorf("--cloud-provider=%s is not in this build: use %s", name, wiring.DefaultProvider)
+	}
+	// The scheduler plugins that the core runs read this gate, not the core's flag.
+	if err := gates.SetFromMap(map[string]bool{
+		string(features.InterPodAffinityHostnameFastPath): opts.core.InterPodAffinityHostnameFastPath,
+	}); err != nil {
+		return opts, fmt.Errorf("setting feature gates: %w", err)
+	}
+	return opts, nil
+}
+
+func show(out io.Writer, text string) error {
+	if _, err := io.WriteString(out, text); err != nil {
+		return fmt.Errorf("printing: %w", err)
+	}
+	return errPrinted
+}
+
+func startLogging(logging *logsapi.LoggingConfiguration, set *pflag.FlagSet) error {
+	logs.InitLogs()
+	streams, err := flags.ComputeLoggingOptions(set)
+	if err != nil {
+		return err
+	}
+	if err := logsapi.ValidateAndApplyWithOptions(logging, streams, feature.DefaultFeatureGate); err != nil {
+		return err
+	}
+	ctrllog.SetLogger(klog.Background())
+	return nil
+}
