@@ -84,7 +84,7 @@ type Machine struct {
 	BranchENIs int64
 	Nitro      bool
 	// MaxVolumes is the limit on attached block volumes; zero when unknown. With SharedVolumeLimit, network
-	// interfaces and local disks count against it too.
+	// interfaces beyond the first count against it too. Local disks are already taken off.
 	MaxVolumes        int64
 	SharedVolumeLimit bool
 }

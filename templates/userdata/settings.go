@@ -76,18 +76,19 @@ type Setting string
 
 // The settings that a Gap can name.
 const (
-	Everything     Setting = "any setting"
-	KubeletFlags   Setting = "the kubelet's flags"
-	KubeletConfig  Setting = "the kubelet's configuration"
-	NodeLabels     Setting = "node-labels"
-	NodeTaints     Setting = "register-with-taints"
-	MaxPods        Setting = "max-pods"
-	PodsPerCore    Setting = "pods-per-core"
-	KubeReserved   Setting = "kube-reserved"
-	SystemReserved Setting = "system-reserved"
-	EvictionHard   Setting = "eviction-hard"
-	ReservedCPUs   Setting = "reserved-cpus"
-	LocalDisks     Setting = "local-disks"
+	Everything        Setting = "the kubelet's settings"
+	KubeletFlags      Setting = "the kubelet's flags"
+	KubeletConfig     Setting = "the kubelet's configuration"
+	NodeLabels        Setting = "node-labels"
+	NodeTaints        Setting = "register-with-taints"
+	MaxPods           Setting = "max-pods"
+	MaxPodsExpression Setting = "maxPodsExpression"
+	PodsPerCore       Setting = "pods-per-core"
+	KubeReserved      Setting = "kube-reserved"
+	SystemReserved    Setting = "system-reserved"
+	EvictionHard      Setting = "eviction-hard"
+	ReservedCPUs      Setting = "reserved-cpus"
+	LocalDisks        Setting = "local-disks"
 )
 
 // Reason says why a setting is unknown.
