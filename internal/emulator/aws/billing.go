@@ -1,0 +1,4 @@
+package awsemu
+
+// billing is the state behind the billing APIs.
+type billing struct{}
