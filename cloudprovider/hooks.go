@@ -7,14 +7,20 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/nodeinfo"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 )
 
-// install puts our hooks into the core. Processors are wrapped, not replaced, as they hold optional features.
+// install puts our hooks into the core. Processors that hold optional features are wrapped, not replaced.
 func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.SharedInformerFactory) {
 	registerMetrics()
 	processors := core.Processors
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
+
+	// The order matters: nodeinfo replaces two processors that zonal wraps.
+	nodeinfo.Install(core, nodeinfo.Options{Manager: p.manager, Cost: p.cost})
+	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
 
 	if err := expander.Install(p.ctx, core, expander.Options{Cost: p.cost}); err != nil {
 		// The core then builds the chain itself, and refuses to start for the same reason.

@@ -17,11 +17,11 @@ import (
 
 var (
 	hourlyCost = gauge("plimsoll_hourly_cost",
-		"Hourly cost of a group's machines and their volumes.", "group", "market", "currency")
+		"Hourly cost of a group's machines and their volumes.", "node_group", "market", "currency")
 	unrequestedCost = gauge("plimsoll_unrequested_hourly_cost",
-		"The part of a group's hourly cost that pays for capacity which no pod requests.", "group", "currency")
+		"The part of a group's hourly cost that pays for capacity which no pod requests.", "node_group", "currency")
 	nextNodeCost = gauge("plimsoll_next_node_hourly_cost",
-		"Expected hourly cost of a group's next node.", "group", "source", "currency")
+		"Expected hourly cost of a group's next node.", "node_group", "source", "currency")
 	priceAge = gauge("plimsoll_price_age_seconds",
 		"Time since a price table was last read in full.", "table", "source")
 )

@@ -14,6 +14,7 @@ import (
 	podutils "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 )
 
 const (
@@ -106,7 +107,7 @@ func (f *priceFilter) price(ctx context.Context, option *coreexpander.Option) (p
 			continue
 		}
 		if count := min(option.NodeCount-nodes, group.MaxSize(ctx)-size); count > 0 {
-			perHour += f.Cost.Next(group.Id(), count, f.Zone(ctx, group.Id())).PerHour
+			perHour += f.Cost.Next(group.Id(), count, zonal.Planned(ctx, group.Id())).PerHour
 			nodes += count
 		}
 	}

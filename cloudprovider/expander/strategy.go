@@ -53,8 +53,6 @@ func Parse(flag string) ([]string, error) {
 // Options configures Install.
 type Options struct {
 	Cost *cost.Model
-	// Zone returns the zone in which a group's nodes are about to be bought, or "" when the cloud chooses.
-	Zone func(ctx context.Context, group string) string
 }
 
 // Install sets the core's expander strategy from --expander. Whatever it starts stops with ctx.
