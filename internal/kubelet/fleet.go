@@ -43,7 +43,7 @@ func (f *Fleet) SyncNodes(ctx context.Context, machines []Machine) error {
 	for i := range machines {
 		m := &machines[i]
 		delete(gone, m.Name)
-		if _, booted := f.registered[m.Name]; !booted && time.Since(m.Started) >= f.options.BootTime {
+		if _, booted := f.registered[m.Name]; !booted && !m.Stopping && time.Since(m.Started) >= f.options.BootTime {
 			errs = append(errs, f.register(ctx, m))
 		}
 	}

@@ -26,6 +26,8 @@ type Machine struct {
 	ProviderID string
 	Group      string
 	Started    time.Time
+	// Stopping keeps a machine that has yet to register from doing so.
+	Stopping bool
 
 	Type                 string
 	Region, Zone, ZoneID string
