@@ -12,6 +12,7 @@ import (
 
 	xunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/width"
 )
 
 // MaxRatesBytes is the size of the largest rates file that is read.
@@ -84,7 +85,8 @@ func readSpreadsheet(r io.Reader) (*spreadsheet, error) {
 	if len(data) > MaxRatesBytes {
 		return nil, fmt.Errorf("the file is larger than %d MiB: keep only the rows for this region", MaxRatesBytes>>20)
 	}
-	if data, _, err = transform.Bytes(xunicode.BOMOverride(xunicode.UTF8.NewDecoder()), data); err != nil {
+	decoder := transform.Chain(xunicode.BOMOverride(xunicode.UTF8.NewDecoder()), width.Fold)
+	if data, _, err = transform.Bytes(decoder, data); err != nil {
 		return nil, err
 	}
 	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))

@@ -41,6 +41,7 @@ func TestRatesAsSpreadsheetsSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"BOM and CRLF":   "\ufeffinstance_type,price_per_hour\r\nm5.large,0.08\r\ng5.2xlarge,1.013",
 		"UTF-16":         utf16,
+		"full width":     "type,price\nm5.large,０．０８\ng5.2xlarge,1.013 ＵＳＤ",
 		"CR":             "type,price\rm5.large,0.08\rg5.2xlarge,1.013\r",
 		"decimal commas": "sep=;\nType;Rate\nm5.large;0,08\ng5.2xlarge;1,013\n",
 		"title and gaps": "Our \"best\" rates,,\n,,\nPrice (USD/hour),INSTANCE TYPE,\n\n$0.08 , M5.Large,\n,,\n# GPUs\n\"$ 1.013\",g5.2xlarge,\n",

@@ -58,7 +58,7 @@ func (r *reading) try(action awsclient.Action, call func() error) error {
 		}
 		r.failures = append(r.failures, finding.Finding{
 			Code: CodeRefreshFailing, Severity: finding.Warning, Remedy: remedy,
-			Cause: fmt.Sprintf("%s keeps failing (%s), so Plimsoll cannot refresh %s", action.Name, awsclient.Reason(err), action.Buys),
+			Cause: fmt.Sprintf("%s fails (%s), so Plimsoll cannot refresh %s", action.Name, awsclient.Reason(err), action.Buys),
 		})
 	}
 	return err
@@ -95,8 +95,7 @@ func (s *Source) schedule(ctx context.Context, jobs func() []job) {
 		for _, j := range jobs() {
 			st, start := states[j.name], time.Now()
 			if !start.Before(st.due) {
-				r := &reading{optional: s.options.Clients.Optional}
-				j.run(ctx, r)
+				r := s.run(ctx, j)
 				if ctx.Err() != nil {
 					return
 				}
@@ -105,14 +104,17 @@ func (s *Source) schedule(ctx context.Context, jobs func() []job) {
 				}
 				// Half a tick early, so that the tick's own jitter does not cost a whole one.
 				st.due = start.Add(j.wait(r, st.failures) - tick/2)
-				s.conclude(ctx, j.name, r, st.failures)
+				// One failure is not worth the operator's attention; two in a row are.
+				if st.failures != 1 {
+					s.book.Report(j.topic(), r.failures...)
+				}
 			}
 			wanted[j.name] = st
 		}
 		for name := range states {
 			if _, ok := wanted[name]; !ok {
 				s.book.Report(name)
-				s.book.Report("reading " + name)
+				s.book.Report(job{name: name}.topic())
 			}
 		}
 		states = wanted
@@ -135,15 +137,16 @@ func (j job) wait(r *reading, failures int) time.Duration {
 	return max(wait, time.Duration(r.calls-1)*perCall)
 }
 
-// conclude reports a job's outcome. One failure is not worth the operator's attention; two in a row are.
-func (s *Source) conclude(ctx context.Context, name string, r *reading, failures int) {
-	if failures != 1 {
-		s.book.Report("reading "+name, r.failures...)
+func (s *Source) run(ctx context.Context, j job) *reading {
+	r := &reading{optional: s.options.Clients.Optional}
+	if j.run(ctx, r); r.changed > 0 {
+		klog.FromContext(ctx).V(2).Info("Prices changed", "table", j.name, "changed", r.changed)
 	}
-	if r.changed > 0 {
-		klog.FromContext(ctx).V(2).Info("Prices changed", "table", name, "changed", r.changed)
-	}
+	return r
 }
+
+// topic is where the Book keeps a job's failures. The prices that the job refuses are under its name.
+func (j job) topic() string { return "reading " + j.name }
 
 // newSheet starts a sheet in the Book's currency.
 func newSheet(topic string, market pricing.Market, currency pricing.Currency) *pricing.Sheet {

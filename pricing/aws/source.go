@@ -62,12 +62,25 @@ func New(options Options) (*Source, error) {
 // Book is usable at once, whether or not Run is ever called.
 func (s *Source) Book() *pricing.Book { return s.book }
 
-// Run refreshes the Book until ctx ends. Each endpoint has its own goroutine, so that one that does not answer
-// holds up no other.
+// Run refreshes the Book until ctx ends.
 func (s *Source) Run(ctx context.Context) {
-	lanes := []func() []job{s.spotJobs}
+	s.eachLane(func(jobs func() []job) { s.schedule(ctx, jobs) })
+}
+
+// Read reads everything once, for a command that does not stay. What fails, or is not done when ctx ends, is a
+// finding. Windows and Local Zone prices are read only if the Book has observed groups that need them.
+func (s *Source) Read(ctx context.Context) {
+	s.eachLane(func(jobs func() []job) {
+		for _, j := range jobs() {
+			s.book.Report(j.topic(), s.run(ctx, j).failures...)
+		}
+	})
+}
+
+// eachLane gives each endpoint's jobs a goroutine, so that one that does not answer holds up no other.
+func (s *Source) eachLane(work func(jobs func() []job)) {
 	account := &accountReader{Source: s}
-	lanes = append(lanes, account.jobs)
+	lanes := []func() []job{s.spotJobs, account.jobs}
 	if !s.options.Isolated {
 		lanes = append(lanes, account.planJobs(newPlansClient(s.options.Clients)))
 		if s.options.PricingRegion != "" {
@@ -79,7 +92,7 @@ func (s *Source) Run(ctx context.Context) {
 	}
 	var wg sync.WaitGroup
 	for _, jobs := range lanes {
-		wg.Go(func() { s.schedule(ctx, jobs) })
+		wg.Go(func() { work(jobs) })
 	}
 	wg.Wait()
 }
