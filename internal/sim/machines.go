@@ -1,0 +1,115 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
+	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+	awsprice "github.com/plimsoll-autoscaler/plimsoll/pricing/aws"
+)
+
+// machines follows the cloud's instances, for the kubelets and the ledger.
+type machines struct {
+	cloud *awsemu.Emulator
+	fleet *kubelet.Fleet
+	price func(awsemu.Pool) float64
+	began time.Time
+
+	// running holds the machines of the instances that follow last saw.
+	running []kubelet.Machine
+	known   map[string]kubelet.Machine
+
+	mu sync.Mutex
+	// ends is keyed by instance ID.
+	ends map[string]End
+}
+
+func newMachines(options Options, client kubernetes.Interface) (*machines, error) {
+	m := &machines{
+		cloud: options.Cloud, price: options.Price, began: time.Now(),
+		fleet: kubelet.NewFleet(kubelet.Options{Client: client, BootTime: cmp.Or(options.BootTime, 45*time.Second), Quirks: options.Quirks}),
+		known: map[string]kubelet.Machine{}, ends: map[string]End{},
+	}
+	if m.price == nil {
+		book, err := awsprice.BuiltIn(m.cloud.Region(), builtInShapes())
+		if err != nil {
+			return nil, fmt.Errorf("reading the built-in prices: %w", err)
+		}
+		m.price = func(pool awsemu.Pool) float64 {
+			machine, _ := catalogue.Builtin().Lookup(pool.Type)
+			return book.PoolPrice(pricing.Machine{Shape: catalogue.Shape(machine), Zone: pool.Zone, Market: pricing.Market(pool.Market)}).PerHour
+		}
+	}
+	return m, nil
+}
+
+var builtInShapes = sync.OnceValue(func() (shapes []pricing.Shape) {
+	for _, machine := range catalogue.Builtin().All() {
+		shapes = append(shapes, catalogue.Shape(machine))
+	}
+	return shapes
+})
+
+// follow looks at the cloud, and notes the state of each node whose machine has been taken since the last second.
+func (m *machines) follow(c *cluster) {
+	before := m.running
+	m.running = make([]kubelet.Machine, 0, len(before))
+	for _, instance := range m.cloud.Instances() {
+		if instance.Warm() {
+			continue
+		}
+		machine, known := m.known[instance.ID]
+		if !known {
+			machine = kubelet.FromAWS(m.cloud, instance)
+			if !instance.LaunchedAt.After(m.began) {
+				machine.Started = time.Time{}
+			}
+			m.known[instance.ID] = machine
+		}
+		if machine.Stopping = !instance.TerminatingAt.IsZero(); machine.Stopping {
+			m.noteEnd(c, instance.ID)
+		}
+		m.running = append(m.running, machine)
+	}
+	// Both lists are in order of launch.
+	rest := m.running
+	for i := range before {
+		if at := slices.IndexFunc(rest, func(m kubelet.Machine) bool { return m.Name == before[i].Name }); at >= 0 {
+			rest = rest[at+1:]
+		} else {
+			m.noteEnd(c, before[i].Name)
+		}
+	}
+}
+
+func (m *machines) noteEnd(c *cluster, name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, noted := m.ends[name]; noted {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var end End
+	if node, err := c.store.node(name); err == nil {
+		for _, p := range c.pods {
+			if p.Spec.NodeName == name && p.running() && p.controller.Kind != DaemonSet {
+				end.PodsLost++
+			}
+		}
+		end.Undrained = end.PodsLost > 0 || !taints.HasToBeDeletedTaint(node)
+	}
+	m.ends[name] = end
+}
+
+func (m *machines) syncNodes(ctx context.Context) error { return m.fleet.SyncNodes(ctx, m.running) }
