@@ -41,7 +41,10 @@ var wire = sync.OnceValue(func() codecs {
 })
 
 func structure(name string) *smithy.Schema {
-	return smithy.NewSchema(smithy.ShapeID{Name: name}, smithy.ShapeTypeStructure, 0)
+	schema := smithy.NewSchema(smithy.ShapeID{Name: name}, smithy.ShapeTypeStructure, 1)
+	// The XML codec writes no body for a structure without members.
+	schema.AddMember("Body", smithy.NewSchema(smithy.ShapeID{Name: "Body"}, smithy.ShapeTypeString, 0))
+	return schema
 }
 
 func (r *request) decode(in any) error {
