@@ -38,7 +38,9 @@ type group struct {
 	// setBy is the cause that goes with whoever last set the desired capacity.
 	setBy Cause
 	// surge is the replacement that a rebalance or refresh is waiting for.
-	surge       *instance
+	surge *instance
+	// displaced is the instance that the latest rebalance set out to replace.
+	displaced   *instance
 	unevenSince time.Time
 	// stuck is true once an activity has said that protection blocks scale-in.
 	stuck                     bool

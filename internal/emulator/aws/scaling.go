@@ -96,9 +96,15 @@ func (e *Emulator) scaleIn(g *group) {
 	for g.capacity() > g.desired {
 		cause := g.excess[len(g.excess)-1].cause
 		spare := g.capacity() - g.desired
-		victim := e.victim(g, cause, func(i *instance) bool { return i.Weight <= spare })
-		if victim == nil {
+		// A rebalance or refresh takes only what it replaces, even when that weighs too much to go yet.
+		candidates := prefer(g.removable(), func(i *instance) bool {
+			return cause == Refreshed && i.stale || cause == Rebalanced && i == g.displaced
+		})
+		if len(candidates) == 0 {
 			e.reportProtected(g, spare)
+		}
+		victim := e.victim(g, candidates, func(i *instance) bool { return i.Weight <= spare })
+		if victim == nil {
 			return
 		}
 		reason := fmt.Sprintf("an instance was taken out of service in response to a difference between desired and actual capacity, "+
@@ -121,15 +127,16 @@ func (e *Emulator) reportProtected(g *group, spare int) {
 	e.finish(a, astypes.ScalingActivityStatusCodeCancelled, message)
 }
 
-// victim applies the termination policies to the unprotected instances that match. The market that is over its
-// share and the fullest zone come before any policy.
-func (e *Emulator) victim(g *group, cause Cause, match func(*instance) bool) *instance {
-	candidates := slices.DeleteFunc(slices.Clone(g.instances), func(i *instance) bool { return !i.Counted() || i.Protected || !match(i) })
+func (g *group) removable() []*instance {
+	return slices.DeleteFunc(slices.Clone(g.instances), func(i *instance) bool { return !i.Counted() || i.Protected })
+}
+
+// victim applies the termination policies to the candidates that match. The market that is over its share and the
+// fullest zone come before any policy.
+func (e *Emulator) victim(g *group, candidates []*instance, match func(*instance) bool) *instance {
+	candidates = slices.DeleteFunc(candidates, func(i *instance) bool { return !match(i) })
 	if len(candidates) == 0 {
 		return nil
-	}
-	if cause == Refreshed {
-		candidates = prefer(candidates, func(i *instance) bool { return i.stale })
 	}
 	candidates = prefer(candidates, func(i *instance) bool { return !slices.Contains(g.config.AvailabilityZones, i.Zone) })
 	for _, share := range e.shares(g, g.desired) {
@@ -173,18 +180,20 @@ func prefer(instances []*instance, match func(*instance) bool) []*instance {
 	return slices.DeleteFunc(instances, func(i *instance) bool { return !match(i) })
 }
 
-// rebalance launches in the emptiest zone. Once that instance is in service, scaleIn takes one from the fullest.
+// rebalance launches in the emptiest zone. Once that instance is in service, scaleIn takes the one displaced.
 func (e *Emulator) rebalance(g *group) {
 	emptiest := g.zonesByLoad()[0]
 	least := g.units(Pool{Zone: emptiest})
-	crowded := map[string]int{}
+	// Zones are level enough once they differ by no more than the heaviest instance.
+	crowded, heaviest := map[string]int{}, 0
 	for _, i := range g.instances {
 		if i.Counted() {
 			crowded[i.Zone] += i.Weight
+			heaviest = max(heaviest, i.Weight)
 		}
 	}
-	victim := e.victim(g, Rebalanced, func(i *instance) bool {
-		return crowded[i.Zone]-i.Weight > least || !slices.Contains(g.config.AvailabilityZones, i.Zone)
+	victim := e.victim(g, g.removable(), func(i *instance) bool {
+		return crowded[i.Zone]-least > heaviest || !slices.Contains(g.config.AvailabilityZones, i.Zone)
 	})
 	if victim == nil || g.suspended("AZRebalance") {
 		g.unevenSince = time.Time{}
@@ -196,13 +205,14 @@ func (e *Emulator) rebalance(g *group) {
 		return
 	}
 	g.surge, _ = e.launch(g, emptiest, victim.Market, "instances were launched to balance instances in zones.")
+	g.displaced = victim
 	g.attribute(Rebalanced)
 	g.wakeBy(e.now.Add(e.options.Timing.Retry))
 }
 
 // refresh launches the next replacement of an instance refresh, and reports whether one is under way.
 func (e *Emulator) refresh(g *group) bool {
-	victim := e.victim(g, Refreshed, func(i *instance) bool { return i.stale })
+	victim := e.victim(g, g.removable(), func(i *instance) bool { return i.stale })
 	if victim == nil || g.suspended("InstanceRefresh") {
 		return false
 	}

@@ -1,7 +1,6 @@
 package awsemu
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,8 +22,8 @@ const requestID = "00000000-0000-4000-8000-000000000000"
 
 var nodegroupPath = regexp.MustCompile(`^/clusters/([^/]+)/node-groups/([^/]+)$`)
 
-// codecs are the SDK's own, run backwards: a reply is written as if it were a request, and a request is read as if
-// it were a reply. Element names thus come from AWS's model. The schemas here are only what the calls demand.
+// codecs are the SDK's own, run backwards: a reply is written as if it were a request, so its element names come
+// from AWS's model. The schemas here are only what the calls demand.
 type codecs struct {
 	xml, json smithyhttp.ClientProtocol
 	operation *smithy.OperationSchema
@@ -56,15 +55,12 @@ func (r *request) decode(in any) error {
 		}
 		in.ClusterName, in.NodegroupName = &labels[1], &labels[2]
 		return nil
-	case smithy.Deserializable:
+	case smithy.Serializable:
 		if r.speaksQuery() {
-			return in.Deserialize(newQueryReader(r.form, r.service == "ec2"))
+			return queryDialect{ec2: r.service == "ec2"}.decode(r.form, in)
 		}
-		response := &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(r.body))}
-		return wire().json.DeserializeResponse(context.Background(), wire().operation, nil, &smithyhttp.Response{Response: response}, in)
-	default:
-		return json.Unmarshal(r.body, in)
 	}
+	return json.Unmarshal(r.body, in)
 }
 
 // members is any of the SDK's outputs.
