@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 	"github.com/plimsoll-autoscaler/plimsoll/templates/tags"
 )
 
@@ -33,8 +34,11 @@ var scalars = map[string]string{
 	"volumeLimit":      tags.VolumeLimit,
 }
 
-// maxKeys bounds the work that aliases can cause.
-const maxKeys = 200_000
+// These bound the work that aliases can cause.
+const (
+	maxKeys = 200_000
+	maxText = 512
+)
 
 // reader walks the YAML tree itself, because decoding into structs would lose the line of a bad value.
 type reader struct {
@@ -103,7 +107,19 @@ func (e *entry) set(tag string, key, value *yaml.Node) error {
 	if want := tags.Check(tag, text); want != "" {
 		return errorAt(key, "%s: %q is not valid: use %s", key.Value, text, want)
 	}
+	if err := checkPrice(tag, text); err != nil {
+		return errorAt(key, "%v: write a price an hour as 0.085, and a discount as 15%% or 0.15", err)
+	}
 	e.tags[tag] = text
+	return nil
+}
+
+// checkPrice takes either currency, as the region is not known yet. Pricing checks again once it is.
+func checkPrice(tag, text string) error {
+	_, err := pricing.ParseOverride(map[string]string{tag: text}, pricing.USD, pricing.Override{})
+	if _, inYuan := pricing.ParseOverride(map[string]string{tag: text}, pricing.CNY, pricing.Override{}); inYuan != nil {
+		return err
+	}
 	return nil
 }
 
@@ -117,6 +133,9 @@ func (r *reader) eachKey(node *yaml.Node, what string, visit func(key, value *ya
 		key := resolve(pair[0])
 		if r.keys++; r.keys > maxKeys {
 			return errorAt(key, "aliases expand to more than %d keys: use patterns instead", maxKeys)
+		}
+		if len(key.Value) > maxText || len(resolve(pair[1]).Value) > maxText {
+			return errorAt(key, "a key or value is longer than %d bytes: check for a missing quote", maxText)
 		}
 		if key.Tag == "!!merge" {
 			return errorAt(key, "merge keys are not supported: put shared settings in an earlier entry with a pattern")

@@ -201,7 +201,9 @@ func nearMiss(key string) string {
 	}
 	if match := kindAndName.FindStringSubmatch(key); match != nil {
 		prefixes := map[string]string{"label": LabelPrefix, "taint": TaintPrefix, "resource": ResourcePrefix, "option": OptionPrefix}
-		return "the key " + prefixes[strings.ToLower(match[1])] + match[2]
+		if prefix, ok := prefixes[strings.ToLower(match[1])]; ok {
+			return "the key " + prefix + match[2]
+		}
 	}
 	return "a key that is " + Prefix + " followed by label/<name>, taint/<key>, resources/<name>, autoscaling-options/<option> or csi-driver"
 }

@@ -33,7 +33,7 @@ func (sh *shell) call(call *syntax.CallExpr) {
 		return
 	}
 	switch name, arguments := path.Base(words[0]), words[1:]; {
-	case words[0] == bootstrapScript, name == "bootstrap.sh" && slices.Contains(arguments, "--kubelet-extra-args"):
+	case words[0] == bootstrapScript, name == "bootstrap.sh" && slices.Contains(arguments, extraArgs):
 		sh.bootstrap(call.Assigns, arguments)
 	case name == "source", name == ".", name == "eval":
 		// Any variable may have changed.
@@ -81,7 +81,7 @@ func (sh *shell) bootstrap(prefix []*syntax.Assign, arguments []string) {
 		return value
 	}
 	call := bootstrapCall{
-		flags:      option("--kubelet-extra-args", "KUBELET_EXTRA_ARGS"),
+		flags:      option(extraArgs, "KUBELET_EXTRA_ARGS"),
 		useMaxPods: option("--use-max-pods", "USE_MAX_PODS"),
 		localDisks: option("--local-disks", "LOCAL_DISKS"),
 	}

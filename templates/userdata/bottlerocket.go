@@ -30,6 +30,10 @@ type bottlerocketSettings struct {
 
 func (p *parser) bottlerocket(text string) {
 	p.Family = Bottlerocket
+	if len(text) > maxScript {
+		p.gap(Everything, TooLarge)
+		return
+	}
 	var document bottlerocketSettings
 	if toml.Unmarshal([]byte(text), &document) != nil {
 		p.gap(Everything, Malformed)

@@ -34,13 +34,13 @@ func (c *cloudCommand) UnmarshalYAML(node *yaml.Node) error {
 }
 
 func (p *parser) cloudConfig(text string, depth int) {
-	var config cloudConfig
+	var config tolerant[cloudConfig]
 	if yaml.Unmarshal([]byte(text), &config) != nil {
 		p.gap(Everything, Malformed)
 		return
 	}
 	var script strings.Builder
-	for _, command := range config.Commands {
+	for _, command := range config.document.Commands {
 		if !p.spend(len(command)) {
 			return
 		}
@@ -49,7 +49,7 @@ func (p *parser) cloudConfig(text string, depth int) {
 	commands := script.String()
 
 	eksctlBoots := false
-	for _, file := range config.Files {
+	for _, file := range config.document.Files {
 		content := p.content(file)
 		switch name := path.Base(file.Path); {
 		case file.Path == "/etc/eksctl/kubelet.env":
@@ -110,11 +110,11 @@ func (p *parser) writtenFile(name, content string) {
 }
 
 func (p *parser) configFile(content string) {
-	var config kubeletConfig
+	var config tolerant[kubeletConfig]
 	if yaml.Unmarshal([]byte(content), &config) != nil {
 		p.gap(KubeletConfig, Malformed)
 	}
-	p.kubeletConfig(&config)
+	p.kubeletConfig(&config.document)
 }
 
 // eksctlEnvironment works out the variables that eksctl's helper script sets from /etc/eksctl/kubelet.env.

@@ -47,8 +47,8 @@ type kubeletConfig struct {
 func (p *parser) nodeConfigs(text string) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	for {
-		var config nodeConfig
-		err := decoder.Decode(&config)
+		var parsed tolerant[nodeConfig]
+		err := decoder.Decode(&parsed)
 		if errors.Is(err, io.EOF) {
 			return
 		}
@@ -61,8 +61,8 @@ func (p *parser) nodeConfigs(text string) {
 			p.gap(Everything, Malformed)
 			return
 		}
-		if config.Kind == "NodeConfig" && strings.HasPrefix(config.APIVersion, nodeConfigGroup) {
-			p.nodeConfig(&config)
+		if config := &parsed.document; config.Kind == "NodeConfig" && strings.HasPrefix(config.APIVersion, nodeConfigGroup) {
+			p.nodeConfig(config)
 		}
 	}
 }

@@ -21,6 +21,8 @@ const (
 	// maxBytes bounds the sum of all layers. EC2 itself allows 16 KiB before decompression.
 	maxBytes = 1 << 20
 	maxDepth = 8
+	// maxScript bounds the recursion of the shell and TOML parsers.
+	maxScript = 128 << 10
 )
 
 // hole stands in for text that exists only at boot, so that what surrounds it can still be read. It is a
@@ -93,10 +95,10 @@ func (p *parser) part(data []byte, depth int) {
 		p.script(start)
 	case powerShellBlock.MatchString(text):
 		p.powerShell(text)
-	case strings.Contains(text, nodeConfigGroup):
-		p.nodeConfigs(text)
 	case bottlerocketKey.MatchString(text):
 		p.bottlerocket(text)
+	case strings.Contains(text, nodeConfigGroup):
+		p.nodeConfigs(text)
 	case strings.Contains(text, bootstrapScript):
 		p.script(start)
 	default:

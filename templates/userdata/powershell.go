@@ -93,5 +93,8 @@ func (p *parser) powerShellValue(token string, variables map[string]string) stri
 			return lookup("$" + strings.Trim(insert, "${}"))
 		})
 	}
+	if strings.Trim(token, "0123456789") == "" {
+		return token
+	}
 	return hole
 }

@@ -11,9 +11,8 @@ import (
 
 const (
 	bootstrapScript = "/etc/eks/bootstrap.sh"
+	extraArgs       = "--kubelet-extra-args"
 	kubeletDropIns  = "/etc/kubernetes/kubelet/config.json.d/"
-	// maxScript bounds the shell parser's recursion, for which it has no limit of its own.
-	maxScript = 128 << 10
 )
 
 var (
@@ -33,6 +32,8 @@ type shell struct {
 	volatile map[string]bool
 	// calls are the distinct calls of bootstrap.sh.
 	calls []bootstrapCall
+	// mentionsFlags catches a call that cannot be followed, as through a retry function or a systemd unit.
+	mentionsFlags bool
 }
 
 type bootstrapCall struct{ flags, useMaxPods, localDisks string }
@@ -60,11 +61,11 @@ func (p *parser) script(text string) {
 	}
 	sh := shell{parser: p, variables: map[string]string{}, exported: map[string]bool{}, volatile: map[string]bool{}}
 	sh.run(file.Stmts)
-	if len(sh.calls) == 0 {
+	if len(sh.calls) == 0 && (!sh.mentionsFlags || p.Family != Unknown) {
 		return
 	}
 	p.Family = AL2
-	if len(sh.calls) > 1 {
+	if len(sh.calls) != 1 {
 		p.gap(KubeletFlags, Computed)
 		return
 	}
@@ -124,6 +125,8 @@ func (sh *shell) statement(statement *syntax.Stmt) {
 		sh.repeat(command, command.Do...)
 	case *syntax.FuncDecl:
 		sh.function(command)
+	case *syntax.ArithmCmd, *syntax.LetClause:
+		sh.forget(command)
 	case *syntax.TimeClause:
 		if command.Stmt != nil {
 			sh.statement(command.Stmt)
@@ -147,23 +150,26 @@ func (sh *shell) maybe(statements ...*syntax.Stmt) {
 
 // repeat follows a loop, each pass of which sees what the one before assigned.
 func (sh *shell) repeat(loop syntax.Node, body ...*syntax.Stmt) {
-	for _, name := range sh.assignedIn(loop) {
-		sh.variables[name] = hole
-	}
+	sh.forget(loop)
 	sh.maybe(body...)
 }
 
-func (sh *shell) assignedIn(node syntax.Node) []string {
-	var names []string
-	syntax.Walk(node, func(node syntax.Node) bool {
-		if assign, ok := node.(*syntax.Assign); ok && assign.Name != nil {
-			names = append(names, assign.Name.Value)
-		} else if iterator, ok := node.(*syntax.WordIter); ok {
-			names = append(names, iterator.Name.Value)
+// forget makes every variable unknown that the node names without a $, and so may assign.
+func (sh *shell) forget(node syntax.Node) {
+	read := map[*syntax.Lit]bool{}
+	for node := range syntax.Preorder(node) {
+		if !sh.spend(1) {
+			return
 		}
-		return sh.spend(1)
-	})
-	return names
+		switch node := node.(type) {
+		case *syntax.ParamExp:
+			read[node.Param] = true
+		case *syntax.Lit:
+			if !read[node] {
+				sh.variables[node.Value] = hole
+			}
+		}
+	}
 }
 
 // function follows a body that may run at any later time: it can count on no outer variable, and those that it

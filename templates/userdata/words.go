@@ -76,6 +76,7 @@ func (sh *shell) join(parts []syntax.WordPart, escapes *regexp.Regexp, split boo
 			text.WriteString(hole)
 		}
 	}
+	sh.mentionsFlags = sh.mentionsFlags || strings.Contains(text.String(), extraArgs)
 	return text.String()
 }
 
