@@ -156,6 +156,7 @@ type Cost struct {
 	Price
 	Market Market
 	// Covered is the share of the machine that a commitment pays for, which removing it would not save.
+	// It does not show whether the machine fills a capacity reservation.
 	Covered float64
 }
 
@@ -176,6 +177,9 @@ func (b *Book) Running(node Node) Cost {
 	cover := s.account.covers[id]
 	price := s.poolPrice(node.Machine)
 	price.PerHour = price.PerHour*max(1-cover.share, PrepaidShare) + cover.perHour
+	if node.Market == CapacityBlock {
+		cover.share = 1
+	}
 	if g.purchase != nil {
 		price.PerHour += s.volumes.perHour(g.purchase.Volumes)
 	}

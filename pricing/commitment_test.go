@@ -134,6 +134,7 @@ func TestRunning(t *testing.T) {
 	}})
 	book.SetAccount(Account{Commitments: []Commitment{plan(0.12 + 0.035)}, Instances: map[string]Key{
 		"i-spot": key(small, zoneA, Spot), "i-half": key(small, zoneA, OnDemand), "i-whole": key(large, zoneA, OnDemand),
+		"i-block": key(gpu, zoneA, CapacityBlock),
 	}})
 	for _, tc := range []struct {
 		group, id        string
@@ -147,6 +148,7 @@ func TestRunning(t *testing.T) {
 		{"g", "i-above", small, Spot, 0.04, 0, Live},
 		{"", "i-whole", large, OnDemand, 0.12, 1, BuiltIn},
 		{"", "i-half", small, OnDemand, 0.085, 0.5, BuiltIn},
+		{"", "i-block", gpu, CapacityBlock, 1, 1, Estimate},
 		{"", "i-stranger", small, OnDemand, 0.1, 0, BuiltIn},
 	} {
 		got := book.Running(Node{Group: tc.group, ID: tc.id, Machine: Machine{Shape: tc.shape, Zone: zoneA}})
@@ -154,5 +156,20 @@ func TestRunning(t *testing.T) {
 		if got.Market != tc.market || math.Abs(got.Covered-tc.covered) > 1e-6 {
 			t.Errorf("%s: got %+v, want %s, covered %g", tc.id, got, tc.market, tc.covered)
 		}
+	}
+}
+
+// BenchmarkObserve is the work of one loop in a cluster of 5,000 nodes, with a plan that is not used up.
+func BenchmarkObserve(b *testing.B) {
+	book := newBook(b)
+	book.SetAccount(Account{Commitments: []Commitment{plan(400)}, Instances: running(4900, small)})
+	groups := make([]Group, 100)
+	for i := range 5000 {
+		g := &groups[i%len(groups)]
+		g.ID, g.Purchase = fmt.Sprint(i%len(groups)), &Purchase{Types: []Shape{small}, Zones: []string{zoneA}}
+		g.Members = append(g.Members, Member{ID: fmt.Sprint("i-", i), Pool: key(small, zoneA, "").Pool})
+	}
+	for b.Loop() {
+		book.Observe(groups)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"go/types"
 	"io/fs"
 	"iter"
+	"maps"
 	"os"
 	"os/exec"
 	"regexp"
@@ -88,11 +89,10 @@ func (d *data) addBranchENIs(module fs.FS) error {
 		return err
 	}
 	for name, limits := range entries(table) {
-		for field, value := range entries(limits) {
-			if m, ok := d.machines[name]; ok && field == "BranchInterface" {
-				m.BranchENIs = int64(number(value))
-				d.machines[name] = m
-			}
+		fields := maps.Collect(entries(limits))
+		if m, ok := d.machines[name]; ok && types.ExprString(fields["IsTrunkingCompatible"]) == "true" {
+			m.BranchENIs = int64(number(fields["BranchInterface"]))
+			d.machines[name] = m
 		}
 	}
 	d.machineSource += "; branch_enis from " + karpenter

@@ -20,7 +20,7 @@ const CodeRefreshFailing finding.Code = "price-refresh-failing"
 const (
 	// tick is how often jobs are looked at, and the first wait after a failure.
 	tick = time.Minute
-	// longestRetry is the longest wait after a failure or a denial.
+	// longestRetry is the longest wait after a failure.
 	longestRetry = 30 * time.Minute
 	// perCall stretches the interval of a job with many pages, which bounds its rate of calls in any account.
 	perCall = 2 * time.Minute
@@ -132,7 +132,8 @@ func (j job) wait(r *reading, failures int) time.Duration {
 	case failures > 0:
 		wait = min(tick<<min(failures-1, 10), longestRetry, wait)
 	case r.unavailable:
-		wait = min(longestRetry, wait)
+		// Optional decides when a denied action is really called again.
+		wait = min(5*tick, wait)
 	}
 	return max(wait, time.Duration(r.calls-1)*perCall)
 }
