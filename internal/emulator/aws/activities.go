@@ -3,6 +3,7 @@ package awsemu
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -150,10 +151,7 @@ func (e *Emulator) activityFilter(in *autoscaling.DescribeScalingActivitiesInput
 
 func timeBound(filter astypes.Filter) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
-		if len(filter.Values) != 1 {
-			break
-		}
-		if t, err := time.Parse(layout, filter.Values[0]); err == nil {
+		if t, err := time.Parse(layout, strings.Join(filter.Values, " ")); err == nil {
 			return t, nil
 		}
 	}

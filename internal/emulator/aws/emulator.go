@@ -37,8 +37,8 @@ type Options struct {
 	// ListAllTypes makes DescribeInstanceTypes list every type when it is asked for none by name. That is slow,
 	// so by default it lists only Types, ExtraTypes and those that the account's launch settings name.
 	ListAllTypes bool
-	// Price ranks pools for the strategies that go by price. By default vCPUs, memory and accelerators do.
-	// It must not call the Emulator.
+	// Price ranks pools for the strategies that go by price. By default published prices do, or failing
+	// those an estimate from the type's size. It must not call the Emulator.
 	Price func(Pool) float64
 }
 

@@ -187,6 +187,9 @@ func (e *Emulator) price(pool Pool) float64 {
 	if e.options.Price != nil {
 		return e.options.Price(pool)
 	}
+	if published, ok := e.billing.price(pool); ok {
+		return published
+	}
 	info := new(deref(e.types[pool.Type]))
 	price := 0.034*float64(vCPUs(info)) + 0.0035*float64(memoryMiB(info))/1024
 	for _, a := range accelerators(info) {
