@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
+  build-tags: [moto]
 
 issues:
   max-issues-per-linter: 0

@@ -3,11 +3,15 @@ export CGO_ENABLED := 0
 
 GOLANGCI_LINT ?= golangci-lint
 ARCH ?= $(shell go env GOARCH)
+SCENARIO ?= examples/scenarios/day.yaml
+FIRST_SEED ?= 1
+SEEDS ?= 10000
 
 # The nested module is tested from here, with the dependency versions that the binary has.
 PACKAGES := ./...
 PACKAGES += k8s.io/autoscaler/cluster-autoscaler/apis/... # compat
-GO_TEST := go test -vet=off
+# Go's test cache cannot see that the end-to-end test builds the autoscaler, so results are never reused.
+GO_TEST := go test -vet=off -count=1
 
 .PHONY: help build test test-race test-moto test-compat demo chaos bench data generate verify vet lint check-image presubmit
 
@@ -20,11 +24,30 @@ build: ## Write bin/cluster-autoscaler and bin/plimsoll
 test: ## Run every test, the end-to-end one included
 	$(GO_TEST) -timeout 45m $(PACKAGES)
 
+# The end-to-end test is left out: its work is done in other processes, which the detector does not see.
+test-race: export CGO_ENABLED := 1
+test-race: ## Run the in-process tests and 200 chaos seeds under the race detector (needs a C compiler)
+	$(GO_TEST) -race -timeout 30m $$(go list ./... | grep -v -e /test/e2e -e /internal/rig)
+	$(GO_TEST) -race -timeout 30m -run '^TestChaos$$' ./internal/sim -args -chaos.seeds=200
+
+test-moto: ## Run the end-to-end flow against moto (needs moto_server on PATH, or MOTO_SERVER)
+	$(GO_TEST) -timeout 45m -tags moto -run Moto ./test/e2e
+
 test-compat: ## Run the core's own tests against compat/apis
 	hack/test-compat.sh
 
+demo: ## Simulate SCENARIO, by default a day, and compare its bill with the least-waste expander's
+	@go build -ldflags '-s -w' -o bin/demo ./internal/sim/demo
+	@bin/demo $(SCENARIO)
+
+chaos: ## Run SEEDS random fault scenarios, from FIRST_SEED
+	$(GO_TEST) -timeout 0 -v -run '^TestChaos$$' ./internal/sim -args -chaos.first=$(FIRST_SEED) -chaos.seeds=$(SEEDS)
+
 bench: ## Run the benchmarks, one package at a time
 	$(GO_TEST) -p 1 -timeout 60m -run '^$$' -bench . -benchmem ./...
+
+data: ## Rewrite the built-in catalogue and prices (needs moto_server; DATA_FLAGS=-aws reads AWS instead)
+	go run ./hack/data $(DATA_FLAGS)
 
 generate: ## Rewrite the generated code
 	compat/apis/hack/generate.sh
@@ -33,7 +56,7 @@ verify: ## Fail if generated code is stale or a Go file is not formatted
 	hack/verify.sh
 
 vet: ## Run go vet
-	go vet $(PACKAGES)
+	go vet -tags moto $(PACKAGES)
 
 lint: ## Lint code and tests (needs golangci-lint v2)
 	$(GOLANGCI_LINT) run
