@@ -19,12 +19,15 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
 	"sigs.k8s.io/cluster-autoscaler/pkg/debuggingsnapshot"
 	"sigs.k8s.io/cluster-autoscaler/pkg/metrics"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/emulator/guard"
 )
 
 // Flags and logging are global, so the tests of the command line run this binary again, as the command.
 const asCommand = "PLIMSOLL_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
+	guard.Install()
 	if os.Getenv(asCommand) != "" {
 		main()
 		return
@@ -35,8 +38,7 @@ func TestMain(m *testing.M) {
 func command(t *testing.T, args ...string) (output string, status int) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	// With nothing inherited, the command finds no cluster and no cloud account of the developer's.
-	cmd.Env = []string{asCommand + "=1", "AWS_EC2_METADATA_DISABLED=true"}
+	cmd.Env = guard.Environ(asCommand + "=1")
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)
