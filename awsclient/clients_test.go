@@ -38,6 +38,8 @@ func TestCloudConfigAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":        clean,
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":           strings.ReplaceAll(clean, "\n", "\r"),
+		"pasted":       strings.ReplaceAll(clean, " ", "\u00a0"),
 		"UTF-16":       utf16,
 		"lower case":   strings.ToLower(clean),
 		"comments":     "# title\n\n" + strings.ReplaceAll(clean, "\n", "  ; note\n\t"),

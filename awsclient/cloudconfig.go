@@ -56,7 +56,8 @@ func readCloudConfig(path string) (cloudConfig, error) {
 		return file, fmt.Errorf("the file is over the limit of %d KiB: check that this is the right path", maxCloudConfigBytes>>10)
 	}
 
-	err = gcfg.ReadStringInto(&file, string(text))
+	// Text pasted from a web page has no-break spaces, which gcfg would keep in values.
+	err = gcfg.ReadStringInto(&file, strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n").Replace(string(text)))
 	if fatal := gcfg.FatalOnly(err); fatal != nil {
 		return file, fmt.Errorf(`expected [Global] or [ServiceOverride "ID"] sections of Key = value lines: %w`, fatal)
 	}

@@ -25,7 +25,7 @@ const (
 	// A load waits firstPatience for answers never asked for before. For the rest it waits leastPatience, and
 	// longer, up to mostPatience, only after that has proved too short.
 	firstPatience = 10 * time.Second
-	leastPatience = time.Second
+	leastPatience = 2 * time.Second
 	mostPatience  = 8 * time.Second
 
 	callsAtOnce = 24

@@ -59,7 +59,7 @@ func (c caches) applyVersions() {
 		for key, e := range c.templates.entries {
 			number, listed := listing.value[key.template]
 			switch {
-			case key.version != alias || !listed || e.err != nil || e.queued == c.templates.round:
+			case key.version != alias || !listed || e.err != nil:
 			case number != e.value.version:
 				e.doubt()
 			case !e.value.aliased:
