@@ -3,6 +3,7 @@ package describe
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -100,6 +101,12 @@ func TestOverridesBringTheirOwnTemplateAndImage(t *testing.T) {
 		}
 		equal(a.t, []string{"c5.2xlarge", awsemu.ImageAL2023, "c6g.large", awsemu.ImageAL2023ARM, "c5.large", awsemu.ImageAL2}, got)
 		equal(a.t, 2, a.CallCount("DescribeLaunchTemplateVersions"))
+
+		revision := a.spec("g").Revision
+		a.EditGroup("g", func(g *astypes.AutoScalingGroup) { slices.Reverse(g.MixedInstancesPolicy.LaunchTemplate.Overrides) })
+		a.describe()
+		a.wantTypes("g", "c5.large", "c6g.large", "c5.2xlarge")
+		equal(a.t, revision, a.spec("g").Revision)
 	})
 }
 

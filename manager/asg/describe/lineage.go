@@ -2,6 +2,7 @@ package describe
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -42,7 +43,13 @@ func differs(current []string, value *string) bool {
 	return aws.ToString(value) != "" && len(current) > 0 && !slices.Contains(current, "") && !slices.Contains(current, *value)
 }
 
+// revision stays the same when overrides are only ranked anew.
 func (l lineage) revision() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", l.configuration, l.templates, l.types, l.images, l.requirements))
-	return fmt.Sprintf("%x", sum[:8])
+	parts := slices.Concat([]string{l.configuration}, l.types, l.images, l.requirements)
+	for _, template := range l.templates {
+		parts = append(parts, template.String())
+	}
+	slices.Sort(parts)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+	return hex.EncodeToString(sum[:8])
 }
