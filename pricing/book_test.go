@@ -132,7 +132,7 @@ func TestImpossiblePricesAreRefusedByName(t *testing.T) {
 		currency Currency
 	}{
 		"is negative": {-1, USD}, "is zero": {0, USD}, "is not a number": {math.NaN(), USD},
-		"is above": {math.Inf(1), USD}, "is below": {1e-9, USD}, "is out of all proportion": {11, USD}, "is in CNY": {0.7, CNY},
+		"is above": {math.Inf(1), USD}, "is below": {1e-5, USD}, "is out of all proportion": {11, USD}, "is in CNY": {0.7, CNY},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			book := newBook(t)

@@ -77,7 +77,7 @@ const (
 	HoursPerMonth = 730
 
 	// The cheapest spot machines cost about 0.001 USD an hour, and the dearest machines several hundred.
-	minPerHour    = 1e-5
+	minPerHour    = 1e-4
 	maxPerHourUSD = 2000
 	// maxJump is the factor by which no real price differs from the list price before it.
 	maxJump = 10
@@ -97,7 +97,7 @@ func CheckPrice(perHour float64, currency Currency) error {
 	case perHour == 0:
 		return errors.New("is zero")
 	case perHour < minPerHour:
-		return fmt.Errorf("is below %.5f %s an hour", minPerHour, currency)
+		return fmt.Errorf("is below %g %s an hour", minPerHour, currency)
 	case perHour > limit:
 		return fmt.Errorf("is above %g %s an hour", limit, currency)
 	}
