@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,9 +66,7 @@ var prepareGlobals = sync.OnceValue(func() error {
 		return build.(cloudbuilder.CloudProviderBuilder)(options, discovery, limits, factory)
 	})
 	// The core's first handle creates the scheduler's metrics, which our scheduler needs too.
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	_, err := framework.NewHandle(ctx, informers.NewSharedInformerFactory(&fake.Clientset{}, 0), nil, false, false)
+	_, err := framework.NewHandle(withoutMetrics(context.Background()), informers.NewSharedInformerFactory(&fake.Clientset{}, 0), nil, false, false)
 	return err
 })
 
@@ -127,6 +126,18 @@ type noManager struct{ manager.Manager }
 func (noManager) GetClient() client.Client { return nil }
 func (noManager) GetCache() cache.Cache    { return nil }
 
+// lastingInformers run for as long as their process, and not just for the context that the core is built with.
+type lastingInformers struct {
+	informers.SharedInformerFactory
+	stop <-chan struct{}
+}
+
+func (f lastingInformers) Start(<-chan struct{}) { f.SharedInformerFactory.Start(f.stop) }
+
+func (f lastingInformers) WaitForCacheSync(<-chan struct{}) map[reflect.Type]bool {
+	return f.SharedInformerFactory.WaitForCacheSync(f.stop)
+}
+
 // run builds the autoscaler and loops until the process is killed.
 func (p *process) run(options config.AutoscalingOptions, wired wiring.Options, events *eventLog) error {
 	cloud := *wired.AWSConfig
@@ -170,7 +181,7 @@ func (p *process) build(options config.AutoscalingOptions, provider cloudbuilder
 	if err != nil {
 		return nil, err
 	}
-	factory := informers.NewSharedInformerFactory(p.client, 0)
+	factory := lastingInformers{informers.NewSharedInformerFactory(p.client, 0), p.ctx.Done()}
 	autoscaler, _, err := builder.New(options).
 		WithKubeClient(p.client).
 		WithInformerFactory(factory).
@@ -183,7 +194,7 @@ func (p *process) build(options config.AutoscalingOptions, provider cloudbuilder
 		WithManager(noManager{}).
 		WithDebuggingSnapshotter(debuggingsnapshot.NewDebuggingSnapshotter(false)).
 		WithPodObserver(&loop.UnschedulablePodObserver{}).
-		Build(p.ctx)
+		Build(withoutMetrics(p.ctx))
 	return autoscaler, err
 }
 

@@ -44,16 +44,13 @@ func newScheduler(ctx context.Context, client kubernetes.Interface, seed uint64)
 	}
 	profile.Plugins.MultiPoint.Enabled = enabled
 
-	// The cache's only goroutine updates metrics every second. A finished context ends it at once.
-	finished, finish := context.WithCancel(ctx)
-	finish()
 	s := &scheduler{
-		Cache:    cache.New(finished, nil, false, false),
+		Cache:    cache.New(withoutMetrics(ctx), nil, false, false),
 		snapshot: cache.NewEmptySnapshot(),
 		ties:     rand.New(rand.NewPCG(seed, 0)),
 	}
 	factory := informers.NewSharedInformerFactory(client, 0)
-	s.framework, err = frameworkruntime.NewFramework(ctx, plugins.NewInTreeRegistry(), profile,
+	s.framework, err = frameworkruntime.NewFramework(withoutMetrics(ctx), plugins.NewInTreeRegistry(), profile,
 		frameworkruntime.WithInformerFactory(factory),
 		frameworkruntime.WithSnapshotSharedLister(s.snapshot),
 		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())),
@@ -64,6 +61,14 @@ func newScheduler(ctx context.Context, client kubernetes.Interface, seed uint64)
 	}
 	factory.Start(ctx.Done())
 	return s, nil
+}
+
+// withoutMetrics returns a finished context. The scheduler's cache and framework use theirs only to run goroutines
+// that gather metrics every second, which would take a third of a simulation's time.
+func withoutMetrics(ctx context.Context) context.Context {
+	ctx, finish := context.WithCancel(ctx)
+	finish()
+	return ctx
 }
 
 // place returns the best node for the pod, or nil if it fits none.

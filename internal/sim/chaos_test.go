@@ -1,0 +1,179 @@
+package sim_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
+)
+
+var (
+	firstSeed = flag.Uint64("chaos.first", 1, "the first seed of TestChaos")
+	seedCount = flag.Uint64("chaos.seeds", 30, "how many seeds TestChaos plays")
+)
+
+const (
+	stormTime = 12 * time.Minute
+	// recoveryTime bounds each wait after the storm. It is many times the longest back-off and timeout.
+	recoveryTime = 45 * time.Minute
+)
+
+// TestChaos plays a storm of faults for each seed, and checks the invariants in chaos_judge_test.go.
+func TestChaos(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	var (
+		taken   atomic.Uint64
+		mu      sync.Mutex
+		totals  = map[string]int{}
+		workers sync.WaitGroup
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			t.Run("worker", func(t *testing.T) {
+				for n := taken.Add(1); n <= *seedCount; n = taken.Add(1) {
+					outcome := playSeed(t, *firstSeed+n-1, nil)
+					if len(outcome.violations) > 0 {
+						outcome.counts["seeds that failed"]++
+						t.Error(outcome)
+					}
+					mu.Lock()
+					for name, count := range outcome.counts {
+						totals[name] += count
+					}
+					mu.Unlock()
+					if n%500 == 0 {
+						t.Logf("%d of %d seeds", n, *seedCount)
+					}
+				}
+			})
+		})
+	}
+	workers.Wait()
+	for _, name := range slices.Sorted(maps.Keys(totals)) {
+		t.Logf("%8d %s", totals[name], name)
+	}
+}
+
+// outcome is what came of one seed.
+type outcome struct {
+	seed       uint64
+	violations []violation
+	counts     map[string]int
+	trace      []string
+}
+
+func (o outcome) String() string {
+	var lines []string
+	for _, v := range o.violations {
+		lines = append(lines, fmt.Sprintf("seed %d breaks %q: %s", o.seed, v.invariant, v.detail))
+	}
+	lines = append(lines,
+		"The seed fixes the world and the storm. The core breaks ties at random, so a replay may take several runs:",
+		fmt.Sprintf("go test ./internal/sim -run '^TestChaos$' -count 20 -failfast -args -chaos.first=%d -chaos.seeds=1", o.seed))
+	return strings.Join(append(lines, o.trace...), "\n")
+}
+
+// chaos is one seed in play.
+type chaos struct {
+	*world
+	cloud *awsemu.Emulator
+	sim   *sim.Sim
+	began time.Time
+
+	// mu makes each call to the cloud, and each act of the storm, one step. It guards what follows.
+	mu sync.Mutex
+	record
+	weather
+	outcome outcome
+}
+
+// playSeed plays a seed. If sabotage is set, it may put a fault into the autoscaler first.
+func playSeed(t *testing.T, seed uint64, sabotage func(*chaos, *sim.Options)) (result outcome) {
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Logf("the simulator itself failed on seed %d", seed)
+			}
+		})
+		c := &chaos{world: newWorld(seed), began: time.Now(), outcome: outcome{seed: seed, counts: map[string]int{"seeds": 1}}}
+		c.cloud = c.world.build()
+		c.outcome.trace = c.world.describe()
+		options := c.world.options(c.cloud)
+		options.Wiring.AWSConfig = c.listen()
+		if sabotage != nil {
+			sabotage(c, &options)
+		}
+		c.sim = sim.New(t, options)
+		for _, workload := range c.workloads {
+			c.sim.Deploy(workload)
+		}
+		c.sim.Start()
+
+		c.storm()
+		c.calm()
+		c.await(everyPodRuns, c.podLeftPending)
+		c.act(func() {
+			c.logf("all workloads end")
+			for _, workload := range c.workloads {
+				c.sim.Scale(workload.Name, 0)
+			}
+		})
+		c.await(nothingLeftBehind, c.leftBehind)
+		c.act(c.judge)
+		c.sim.Kill()
+		c.act(func() { result = c.outcome })
+	})
+	return result
+}
+
+// act runs f between the autoscaler's calls.
+func (c *chaos) act(f func()) {
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+}
+
+// run lets time pass until done, and does meanwhile what cannot wait for the storm's next act.
+func (c *chaos) run(limit time.Duration, done func() bool) bool {
+	return c.sim.RunUntil(limit, func() (finished bool) {
+		c.act(func() {
+			c.revive()
+			c.watchZones()
+			finished = done()
+		})
+		return finished
+	})
+}
+
+// await runs until wrong has nothing to say, which it must within recoveryTime.
+func (c *chaos) await(invariant string, wrong func() string) {
+	var detail string
+	seconds := 0
+	if !c.run(recoveryTime, func() bool {
+		if seconds++; seconds%10 != 0 {
+			return false
+		}
+		detail = wrong()
+		return detail == ""
+	}) {
+		c.act(func() { c.violate(invariant, "%s", detail) })
+	}
+}
+
+func (c *chaos) logAt(at time.Time, format string, args ...any) {
+	c.outcome.trace = append(c.outcome.trace, fmt.Sprintf("%06.1f ", at.Sub(c.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
+func (c *chaos) logf(format string, args ...any) { c.logAt(time.Now(), format, args...) }

@@ -1,0 +1,239 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	yamlv3 "go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/kubernetes/pkg/util/taints"
+	"sigs.k8s.io/yaml"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
+	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+)
+
+// The limits of a scenario.
+const (
+	maxScenarioBytes = 1 << 20
+	maxDuration      = 7 * 24 * time.Hour
+	maxReplicas      = 5000
+	maxGroupSize     = 1000
+	maxRuns          = 1000
+)
+
+const (
+	scenarioRegion = "us-east-1"
+	// serviceInterval is how often a service is resized to its curve.
+	serviceInterval = 5 * time.Minute
+)
+
+// Scenario is a set of groups in us-east-1, and the work that comes to them over time.
+type Scenario struct {
+	Name     string          `json:"name"`
+	Duration metav1.Duration `json:"duration"`
+	// Flags are the core's.
+	Flags    []string        `json:"flags"`
+	Groups   []ScenarioGroup `json:"groups"`
+	Services []Service       `json:"services"`
+	Batches  []Batch         `json:"batches"`
+}
+
+// ScenarioGroup is an EKS managed node group. It starts at its minimum size.
+type ScenarioGroup struct {
+	Name   string            `json:"name"`
+	Types  []string          `json:"types"`
+	Zones  []string          `json:"zones"`
+	Min    int               `json:"min"`
+	Max    int               `json:"max"`
+	Spot   bool              `json:"spot"`
+	Labels map[string]string `json:"labels"`
+	// Taints have the form key=value:Effect.
+	Taints []string `json:"taints"`
+}
+
+// Service is a workload that runs throughout.
+type Service struct {
+	Workload
+	// Curve, in place of Replicas, has the replicas at equal steps through each day, from midnight.
+	Curve []int `json:"curve"`
+}
+
+// Batch is a Job that first runs At a time after the start, and then Every so often, if that is set.
+type Batch struct {
+	Workload
+	At    metav1.Duration `json:"at"`
+	Every metav1.Duration `json:"every"`
+	Takes metav1.Duration `json:"takes"`
+}
+
+// ReadScenario reads a scenario's YAML. It refuses unknown keys.
+func ReadScenario(r io.Reader) (*Scenario, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxScenarioBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("reading the scenario: %w", err)
+	}
+	if len(data) > maxScenarioBytes {
+		return nil, errors.New("the scenario is larger than the limit of 1 MiB")
+	}
+	scenario := &Scenario{}
+	if err := yaml.UnmarshalStrict(data, scenario); err != nil {
+		return nil, fmt.Errorf("parsing the scenario: %w", err)
+	}
+	if countDocuments(data) > 1 {
+		return nil, errors.New("a scenario is one YAML document: remove the --- line")
+	}
+	if err := scenario.check(); err != nil {
+		return nil, err
+	}
+	return scenario, nil
+}
+
+// countDocuments counts YAML documents, as UnmarshalStrict ignores all but the first.
+func countDocuments(data []byte) (count int) {
+	for decoder := yamlv3.NewDecoder(bytes.NewReader(data)); decoder.Decode(new(yamlv3.Node)) == nil; {
+		count++
+	}
+	return count
+}
+
+// problems collects all that is wrong with a scenario, so that one reading reports it.
+type problems struct {
+	errs  []error
+	names sets.Set[string]
+}
+
+func (p *problems) require(ok bool, format string, args ...any) {
+	if !ok {
+		p.errs = append(p.errs, fmt.Errorf(format, args...))
+	}
+}
+
+func (p *problems) name(kind, name string) {
+	p.require(len(validation.IsDNS1123Label(name)) == 0, "%s %q: a name has lower-case letters, digits and hyphens", kind, name)
+	p.require(!p.names.Has(kind+name), "%s %s appears twice: rename one", kind, name)
+	p.names.Insert(kind + name)
+}
+
+func (p *problems) workload(w Workload, sizes ...int) {
+	p.name("workload", w.Name)
+	_, err := newController(w)
+	p.errs = append(p.errs, err)
+	sizes = append(sizes, w.Replicas)
+	p.require(slices.Min(sizes) >= 0 && slices.Max(sizes) <= maxReplicas, "workload %s: replicas must be from 0 to %d", w.Name, maxReplicas)
+}
+
+func (p *problems) group(g ScenarioGroup) {
+	p.name("group", g.Name)
+	p.require(g.Min >= 0 && g.Max >= max(g.Min, 1) && g.Max <= maxGroupSize, "group %s: max must be from 1 to %d, and min from 0 to max", g.Name, maxGroupSize)
+	p.require(len(g.Types) > 0, "group %s: give its types, such as [m6i.large]", g.Name)
+	for _, name := range g.Types {
+		_, known := catalogue.Builtin().Lookup(name)
+		p.require(known, "group %s: %q is not an instance type of the built-in catalogue", g.Name, name)
+	}
+	for _, zone := range g.Zones {
+		letter, inRegion := strings.CutPrefix(zone, scenarioRegion)
+		p.require(inRegion && len(letter) == 1 && letter >= "a" && letter <= "f", "group %s: zone %q is not one of us-east-1a to us-east-1f", g.Name, zone)
+	}
+	_, removals, err := taints.ParseTaints(g.Taints)
+	p.require(err == nil && len(removals) == 0, "group %s: write each taint as key=value:Effect", g.Name)
+}
+
+func (sc *Scenario) check() error {
+	p := problems{names: sets.New[string]()}
+	duration := sc.Duration.Duration
+	p.require(duration > 0 && duration <= maxDuration, "duration must be given, such as 24h, and be at most %s", maxDuration)
+	p.require(len(sc.Groups) > 0, "groups must list at least one group")
+	_, err := parseFlags(sc.Flags)
+	p.errs = append(p.errs, err)
+	for _, group := range sc.Groups {
+		p.group(group)
+	}
+	for _, service := range sc.Services {
+		p.workload(service.Workload, service.Curve...)
+		p.require(service.Kind != Job, "service %s is a Job: list it under batches", service.Name)
+		p.require(service.Replicas == 0 || len(service.Curve) == 0, "service %s has both replicas and a curve: keep one", service.Name)
+	}
+	for _, batch := range sc.Batches {
+		p.workload(batch.Workload)
+		p.require(cmp.Or(batch.Kind, Job) == Job, "batch %s is a %s: list it under services", batch.Name, batch.Kind)
+		p.require(batch.Takes.Duration > 0, "batch %s: say how long it takes, such as takes: 20m", batch.Name)
+		p.require(batch.At.Duration >= 0 && batch.At.Duration < duration, "batch %s: at must fall within the duration", batch.Name)
+		p.require(batch.Every.Duration == 0 || batch.Every.Duration >= duration/maxRuns,
+			"batch %s: every must be at least %s, for at most %d runs", batch.Name, duration/maxRuns, maxRuns)
+	}
+	return errors.Join(p.errs...)
+}
+
+func (s *Service) replicasAt(elapsed time.Duration) int {
+	if len(s.Curve) == 0 {
+		return s.Replicas
+	}
+	step, part := math.Modf(elapsed.Hours() / 24 * float64(len(s.Curve)))
+	from, to := s.Curve[int(step)%len(s.Curve)], s.Curve[int(step+1)%len(s.Curve)]
+	return from + int(math.Round(part*float64(to-from)))
+}
+
+// change is something that a scenario does at a time after its start.
+type change struct {
+	at    time.Duration
+	apply func(*Sim)
+}
+
+func (sc *Scenario) changes() []change {
+	var changes []change
+	for _, service := range sc.Services {
+		service.Replicas = service.replicasAt(0)
+		changes = append(changes, change{0, func(s *Sim) { s.Deploy(service.Workload) }})
+		for at := serviceInterval; at < sc.Duration.Duration; at += serviceInterval {
+			if replicas := service.replicasAt(at); replicas != service.replicasAt(at-serviceInterval) {
+				changes = append(changes, change{at, func(s *Sim) { s.Scale(service.Name, replicas) }})
+			}
+		}
+	}
+	for _, batch := range sc.Batches {
+		every := cmp.Or(batch.Every, sc.Duration).Duration
+		for run, at := 1, batch.At.Duration; at < sc.Duration.Duration; run, at = run+1, at+every {
+			job := batch.Workload
+			// No other workload's name has a dot.
+			job.Name, job.Kind, job.RunTime = fmt.Sprintf("%s.%d", job.Name, run), Job, batch.Takes.Duration
+			changes = append(changes, change{at, func(s *Sim) { s.Deploy(job) }})
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
+	return changes
+}
+
+// Play runs the scenario in a bubble of its own, with flags after the scenario's.
+func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := awsemu.New(awsemu.Options{Region: scenarioRegion})
+		for _, g := range sc.Groups {
+			cloud.AddManagedGroup(awsemu.GroupSpec{
+				Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
+			})
+		}
+		// The status ConfigMap decides nothing, and is slow to write.
+		s := New(t, Options{Cloud: cloud, Flags: slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, flags)})
+		s.Start()
+		began := time.Now()
+		for _, change := range sc.changes() {
+			s.Run(time.Until(began.Add(change.at)))
+			change.apply(s)
+		}
+		s.Run(time.Until(began.Add(sc.Duration.Duration)))
+		ledger = s.Ledger()
+	})
+	return ledger
+}
