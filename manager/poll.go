@@ -23,6 +23,8 @@ const (
 	// A failed listing is retried after up to twice these pauses.
 	retryFirst = time.Second
 	retryLast  = 15 * time.Second
+	// logErrorEvery keeps a lasting failure, whose cause may change, in sight.
+	logErrorEvery = time.Minute
 )
 
 // source is a backend and the state of its listings. Manager.mu guards the fields that change.
@@ -32,6 +34,7 @@ type source struct {
 	wake     chan struct{}
 	listedAt time.Time
 	err      error
+	loggedAt time.Time
 	findings []finding.Finding
 }
 
@@ -121,7 +124,8 @@ func (m *Manager) list(ctx context.Context, s *source, only []string) error {
 	defer m.mu.Unlock()
 	defer m.publish()
 	switch logger := klog.FromContext(ctx); {
-	case err != nil && s.err == nil:
+	case err != nil && (s.err == nil || time.Since(s.loggedAt) >= logErrorEvery):
+		s.loggedAt = time.Now()
 		logger.Error(err, "Cannot list node groups; retrying", "backend", s.Name())
 	case err == nil && s.err != nil:
 		logger.Info("Listing node groups works again", "backend", s.Name())

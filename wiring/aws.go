@@ -52,17 +52,14 @@ func newAWS(ctx context.Context, core coreconfig.AutoscalingOptions, opts Option
 	if err != nil {
 		return nil, err
 	}
-	backend, err := asg.New(asg.Options{Clients: clients, Selection: selection, StaticCatalogue: core.AWSUseStaticInstanceList})
-	if err != nil {
-		return nil, err
-	}
+	backend := asg.New(asg.Options{Clients: clients, Selection: selection, StaticCatalogue: core.AWSUseStaticInstanceList})
 	prices, err := awsprice.New(awsprice.Options{
 		Clients: clients, Shapes: awsShapes(), PricingRegion: opts.PricingRegion, Isolated: opts.IsolatedVPC, RatesFile: opts.RatesFile,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &cloud{backends: []manager.Backend{backend}, book: prices.Book(), refreshPrices: prices.Run, gpus: awsGPUs}, nil
+	return &cloud{backends: []manager.Backend{backend}, prices: prices, gpus: awsGPUs}, nil
 }
 
 func awsSelection(core coreconfig.AutoscalingOptions) (asg.Selection, error) {

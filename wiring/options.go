@@ -1,6 +1,8 @@
 package wiring
 
 import (
+	"time"
+
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/pflag"
 
@@ -22,6 +24,9 @@ type Options struct {
 	Version string
 	// ReadOnly forbids every write to a cloud.
 	ReadOnly bool
+	// PriceWait, if positive, makes NewProvider read prices once and wait that long for them, in place of
+	// refreshing them in the background.
+	PriceWait time.Duration
 	// AWSConfig replaces the SDK's default loader, so that the environment plays no part.
 	AWSConfig *aws.Config
 	// WrapBackend decorates each backend.

@@ -16,10 +16,16 @@ import (
 // cloud is all that one value of --cloud-provider stands for.
 type cloud struct {
 	backends []manager.Backend
-	book     *pricing.Book
-	// refreshPrices keeps the book fresh until its context ends.
-	refreshPrices func(context.Context)
-	gpus          cloudprovider.GPUs
+	prices   priceSource
+	gpus     cloudprovider.GPUs
+}
+
+// priceSource fills a price book.
+type priceSource interface {
+	Book() *pricing.Book
+	// Read refreshes the book once, and Run does so until its context ends.
+	Read(context.Context)
+	Run(context.Context)
 }
 
 // NewProvider checks the options and loads the node groups, waiting out throttling and outages.
@@ -57,12 +63,18 @@ func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts O
 		return nil, err
 	}
 	provider, err := cloudprovider.New(ctx, cloudprovider.Options{
-		Name: DefaultProvider, Manager: m, Book: c.book, GPUs: c.gpus, Stop: stop,
+		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, Stop: stop,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("building the provider: %w", err)
 	}
 	// The provider has told the book which groups exist, and so which prices are needed.
-	go c.refreshPrices(ctx)
+	if opts.PriceWait > 0 {
+		wait, cancel := context.WithTimeout(ctx, opts.PriceWait)
+		defer cancel()
+		c.prices.Read(wait)
+	} else {
+		go c.prices.Run(ctx)
+	}
 	return provider, nil
 }

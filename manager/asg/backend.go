@@ -44,10 +44,7 @@ type Backend struct {
 }
 
 // New returns a Backend. It makes no call to AWS.
-func New(opts Options) (*Backend, error) {
-	if opts.Clients == nil {
-		return nil, errors.New("no AWS clients were given")
-	}
+func New(opts Options) *Backend {
 	return &Backend{
 		api:       opts.Clients.AutoScaling,
 		optional:  opts.Clients.Optional,
@@ -55,7 +52,7 @@ func New(opts Options) (*Backend, error) {
 		selection: opts.Selection,
 		describer: describe.New(describe.Options{Clients: opts.Clients, StaticCatalogue: opts.StaticCatalogue}),
 		ledgers:   map[string]*ledger{},
-	}, nil
+	}
 }
 
 // Name returns "aws".

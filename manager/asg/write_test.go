@@ -1,0 +1,292 @@
+package asg_test
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/google/go-cmp/cmp"
+
+	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+)
+
+var threeZones = []string{"us-east-1a", "us-east-1b", "us-east-1c"}
+
+func TestFailuresAreToldApartWithinSeconds(t *testing.T) {
+	for failure, want := range map[awsemu.Failure]manager.FailureClass{
+		awsemu.NoFailure: manager.Capacity, awsemu.ReservationFull: manager.Capacity, awsemu.SpotPriceTooLow: manager.Capacity,
+		awsemu.Quota: manager.Quota, awsemu.SubnetFull: manager.Subnet,
+		awsemu.BadImage: manager.Configuration, awsemu.Cancelled: manager.Configuration, awsemu.TypeNotInZone: manager.Configuration,
+	} {
+		for _, role := range [][]string{upstreamRole, launchingRole} {
+			for _, market := range []pricing.Market{pricing.OnDemand, pricing.Spot} {
+				play(t, role, awsemu.GroupSpec{Max: 5, Spot: market == pricing.Spot}, func(s *scene) {
+					var soldOut []pricing.Pool
+					if s.aws.FailLaunches("g", failure); failure == awsemu.NoFailure {
+						s.aws.SellOut(awsemu.Pool{})
+						soldOut = []pricing.Pool{{Type: "m5.large", Zone: "us-east-1a", Market: market}}
+					}
+					s.increase(1)
+					time.Sleep(2 * time.Second)
+					if got := s.failure(); got == nil || got.Class != want || !slices.Equal(got.SoldOut, soldOut) {
+						s.Errorf("%q in a %s group: got %+v, want class %s and pools %v", failure, market, got, want, soldOut)
+					}
+				})
+			}
+		}
+	}
+}
+
+func TestFailureFromBeforeARestartDoesNotCondemnANewRequest(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Max: 5}, func(s *scene) {
+		s.aws.SellOut(awsemu.Pool{})
+		s.increase(1)
+		time.Sleep(5 * time.Second)
+		s.m.Withdraw("g", 1)
+		time.Sleep(time.Hour)
+		s.aws.Restock(awsemu.Pool{})
+		if err := s.aws.SetDesired("g", 1); err != nil {
+			s.Fatal(err)
+		}
+		s.restart()
+		if s.view().Unfilled != 1 || s.failure() != nil {
+			s.Errorf("%d unfilled, failure %+v", s.view().Unfilled, s.failure())
+		}
+	})
+}
+
+func TestSuspendedLaunch(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 1, Max: 5}, func(s *scene) {
+		s.aws.Suspend("g", "Launch")
+		s.increase(1)
+		if s.failure() == nil || s.aws.Group("g").Desired != 1 {
+			s.Errorf("failure %v, desired %d", s.failure(), s.aws.Group("g").Desired)
+		}
+		s.restart()
+		if got := s.view().MaxSize(); got != 1 {
+			s.Errorf("the group may grow to %d", got)
+		}
+		s.wantFinding("launch-suspended")
+	})
+}
+
+func TestThrottledWritesAreRetriedFromAFreshRead(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 1, Max: 20}, func(s *scene) {
+		s.aws.Throttle(3, writes...)
+		time.AfterFunc(300*time.Millisecond, func() { _ = s.aws.SetDesired("g", 10) })
+		s.increase(1)
+		if err := s.remove(machines(s.aws, "g")[0]); err != nil {
+			s.Error(err)
+		}
+		time.Sleep(time.Minute)
+		s.want(10, 10)
+	})
+}
+
+// failThird gives a group of two a third launch that fails, and withdraws it just as capacity returns.
+func failThird(s *scene) (busy []string) {
+	busy = machines(s.aws, "g")
+	s.aws.SellOut(awsemu.Pool{})
+	s.increase(1)
+	time.Sleep(5 * time.Second)
+	restockDuringWrite(s.aws)
+	s.m.Withdraw("g", 1)
+	synctest.Wait()
+	return busy
+}
+
+func TestWithdrawalWithoutPermissionLeavesTheRequestStanding(t *testing.T) {
+	for _, extra := range [][]string{nil, {"SetInstanceProtection"}, {"SetInstanceProtection", "CreateOrUpdateTags"}, {"CreateOrUpdateTags", "DeleteTags"}} {
+		play(t, slices.Concat(upstreamRole, extra), awsemu.GroupSpec{Desired: 2, Max: 5}, func(s *scene) {
+			failThird(s)
+			time.Sleep(10 * time.Minute)
+			s.want(2, 3)
+			if f := s.wantFinding("request-left-standing"); !strings.Contains(f.Remedy, "autoscaling:SetInstanceProtection") {
+				s.Errorf("the remedy is %q", f.Remedy)
+			}
+			if left := leftovers(s.aws, "g"); len(left) > 0 {
+				s.Errorf("with %v, left %v", extra, left)
+			}
+			s.increase(1)
+			s.want(3, 3)
+		})
+	}
+}
+
+func TestProtectionIsUndoneWhereverTheProcessDies(t *testing.T) {
+	for _, step := range []string{"CreateOrUpdateTags", "SetInstanceProtection", "SetDesiredCapacity", ""} {
+		play(t, protectingRole, awsemu.GroupSpec{Desired: 3, Max: 5}, func(s *scene) {
+			busy := machines(s.aws, "g")
+			theirs := manager.Key(busy[1])
+			s.aws.Protect(theirs, true)
+			s.aws.SellOut(awsemu.Pool{})
+			s.increase(1)
+			time.Sleep(5 * time.Second)
+
+			restockDuringWrite(s.aws)
+			if step != "" {
+				s.aws.BeforeNext(step, func(awsemu.Call) { s.aws.SetOutage(true) })
+			}
+			s.m.Withdraw("g", 1)
+			synctest.Wait()
+			s.m.Close()
+			s.aws.SetOutage(false)
+			s.restart()
+			time.Sleep(5 * time.Minute)
+
+			s.wantNoVictim(busy)
+			if diff := cmp.Diff([]string{theirs}, leftovers(s.aws, "g")); diff != "" {
+				s.Errorf("dying after %s: %s", step, diff)
+			}
+		})
+	}
+}
+
+func TestLateMachineIsKeptWhenTheOwnerProtectsAll(t *testing.T) {
+	spec := awsemu.GroupSpec{Desired: 2, Max: 5, Edit: func(g *astypes.AutoScalingGroup) { g.NewInstancesProtectedFromScaleIn = aws.Bool(true) }}
+	play(t, protectingRole, spec, func(s *scene) {
+		busy := failThird(s)
+		time.Sleep(5 * time.Minute)
+		s.want(3, 3)
+		if left := leftovers(s.aws, "g"); len(left) != 3 || s.aws.CallCount("SetInstanceProtection") > 0 {
+			s.Errorf("want the owner's three protections and no tag, got %v", left)
+		}
+		s.wantNoVictim(busy)
+	})
+}
+
+func TestWithdrawalWaitsForAnInstanceThatCannotBeProtected(t *testing.T) {
+	play(t, protectingRole, awsemu.GroupSpec{Max: 5}, func(s *scene) {
+		s.aws.SetLifecycleHooks("g", 5*time.Minute, 0)
+		s.aws.SellOutAfter(awsemu.Pool{}, 1)
+		s.increase(2)
+		time.Sleep(time.Minute)
+		s.m.Withdraw("g", 2)
+		time.Sleep(time.Minute)
+		s.want(1, 2)
+		time.Sleep(10 * time.Minute)
+		s.want(1, 1)
+	})
+}
+
+func TestDirectLaunchKeepsZonesLevelAndGoesRoundASoldOutOne(t *testing.T) {
+	play(t, launchingRole, awsemu.GroupSpec{Zones: threeZones, Desired: 1, Max: 400}, func(s *scene) {
+		s.increase(308)
+		s.aws.SellOut(awsemu.Pool{Zone: "us-east-1a"})
+		s.increase(4)
+		if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 1, Zone: "us-east-1c"}); err != nil {
+			s.Fatal(err)
+		}
+		if diff := cmp.Diff(map[string]int{"us-east-1a": 103, "us-east-1b": 105, "us-east-1c": 106}, s.view().ZoneSizes()); diff != "" {
+			s.Error(diff)
+		}
+		s.want(314, 314)
+		if n := s.aws.CallCount("SetDesiredCapacity"); n > 0 {
+			s.Errorf("made %d absolute writes", n)
+		}
+	})
+}
+
+func TestZonalLaunchWithoutPermissionBuysNothing(t *testing.T) {
+	for _, role := range [][]string{upstreamRole, slices.Concat(upstreamRole, []string{"LaunchInstances"})} {
+		play(t, role, awsemu.GroupSpec{Zones: threeZones, Max: 5}, func(s *scene) {
+			if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 1, Zone: "us-east-1b"}); err != nil {
+				s.Fatal(err)
+			}
+			time.Sleep(time.Minute)
+			s.want(0, 0)
+			s.increase(1)
+			s.want(1, 1)
+			if s.view().ChoosesZone || s.aws.CallCount("LaunchInstances") != 1 {
+				s.Errorf("tried LaunchInstances %d times", s.aws.CallCount("LaunchInstances"))
+			}
+		})
+	}
+}
+
+func TestManyRemovalsTakeOneWrite(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 101, Max: 200}, func(s *scene) {
+		var wg sync.WaitGroup
+		for _, id := range machines(s.aws, "g")[1:] {
+			wg.Go(func() {
+				if err := s.remove(id); err != nil {
+					s.Error(err)
+				}
+			})
+		}
+		wg.Wait()
+		s.want(1, 1)
+		if n := s.aws.CallCount(writes...); n != 1 {
+			s.Errorf("made %d writes", n)
+		}
+	})
+}
+
+func TestHalfFailedBatchIsNotRepeated(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 5, Max: 5}, func(s *scene) {
+		all := machines(s.aws, "g")
+		slices.Sort(all)
+		s.aws.SetReadLag(45 * time.Second)
+		s.aws.Terminate(manager.Key(all[1]), true)
+		time.Sleep(35 * time.Second)
+
+		for range 2 {
+			_ = s.remove(all[:3]...)
+		}
+		time.Sleep(2 * time.Minute)
+		if err := s.remove(all[:3]...); err != nil {
+			s.Error(err)
+		}
+		time.Sleep(2 * time.Minute)
+		s.want(2, 2)
+		s.wantNoVictim(all)
+	})
+}
+
+func TestRemovalDuringARefreshCostsNoOtherMachine(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 3, Max: 5}, func(s *scene) {
+		old := machines(s.aws, "g")
+		s.aws.StartRefresh("g")
+		time.Sleep(5 * time.Second)
+		if err := s.remove(old[2]); err != nil {
+			s.Error(err)
+		}
+		time.Sleep(10 * time.Minute)
+		s.wantNoVictim(old)
+		if size := len(machines(s.aws, "g")); s.view().Target != size || size < 2 {
+			s.Errorf("target %d with %d machines", s.view().Target, size)
+		}
+	})
+}
+
+func TestStandbyInstanceIsNeverTerminated(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 2, Max: 5}, func(s *scene) {
+		id := machines(s.aws, "g")[0]
+		s.aws.EnterStandby(manager.Key(id), true)
+		if err := s.remove(id); err == nil || len(s.aws.Terminations()) > 0 {
+			s.Errorf("error %v, terminated %v", err, s.aws.Terminations())
+		}
+	})
+}
+
+func TestForcedRemovalAtTheMinimumIsReplaced(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Min: 2, Desired: 3, Max: 5}, func(s *scene) {
+		all := machines(s.aws, "g")
+		if err := s.remove(all[:2]...); err == nil {
+			s.Error("a removal crossed the minimum")
+		}
+		if err := s.m.Remove(s.Context(), "g", all[:2], true); err != nil {
+			s.Error(err)
+		}
+		time.Sleep(2 * time.Minute)
+		s.want(2, 2)
+		s.wantNoVictim(all)
+	})
+}
