@@ -55,7 +55,7 @@ func load(path string) (*File, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return &File{entries: r.entries}, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%w: it must be YAML in UTF-8, indented with spaces, with quotes around a name that starts with *", err)
+			return nil, fmt.Errorf("%w: look for tabs, non-breaking spaces and code fences, and put quotes around a name that starts with *", err)
 		}
 		if err := r.document(document.Content[0]); err != nil {
 			return nil, err

@@ -119,8 +119,11 @@ func (g *group) node(shared *common) *apiv1.Node {
 func fingerprint(spec *Spec, set tags.Set) string {
 	set.Options = tags.Options{}
 	launch := *spec
-	launch.Tags, launch.Candidates = nil, nil
-	// Neither a new ranking nor a refreshed catalogue changes what launches.
+	launch.Tags, launch.Candidates, launch.Zones = nil, nil, nil
+	// A zone ID found late, a new ranking and a refreshed catalogue do not change what launches.
+	for _, zone := range spec.Zones {
+		launch.Zones = append(launch.Zones, Zone{Name: zone.Name})
+	}
 	var candidates []string
 	for _, candidate := range spec.Candidates {
 		candidate.Machine = Machine{Name: candidate.Machine.Name}

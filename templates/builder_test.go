@@ -233,6 +233,7 @@ func TestFingerprint(t *testing.T) {
 		"another ranking": {group("m6i.large m5.large"), true},
 		"unrelated tags":  {group(types, tag("Owner", "me"), tag(tags.Discount, "5%"), tag(tags.ScaleInProtection, "none")), true},
 		"an option":       {group(types, tag(tags.OptionPrefix+"scaledownunneededtime", "1m")), true},
+		"a zone ID":       {group(types, func(spec *templates.Spec) { spec.Zones[1].ID = "use1-az6" }), true},
 		"fewer types":     {group("m5.large"), false},
 		"a revision":      {group(types, func(spec *templates.Spec) { spec.Revision = "2" }), false},
 		"a disk":          {group(types, disk("/dev/xvda", 50)), false},
