@@ -13,6 +13,9 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
+// priceWait bounds the reading of live prices. Built-in ones stand in for those that take longer.
+const priceWait = 30 * time.Second
+
 // discovery holds the autoscaler's flags that decide which groups it finds and how it prices them.
 type discovery struct {
 	core     config.AutoscalingOptions
@@ -42,7 +45,7 @@ func (d *discovery) withProvider(ctx context.Context, use func(*cloudprovider.Pr
 		fmt.Errorf("the cloud gave no usable answer in %v: check the network and credentials, or raise --timeout", d.timeout))
 	defer cancel()
 
-	d.provider.ReadOnly = true
+	d.provider.ReadOnly, d.provider.PriceWait = true, priceWait
 	provider, err := wiring.NewProvider(ctx, d.core, d.provider)
 	if err != nil {
 		return err

@@ -80,6 +80,20 @@ func TestGroupsDescribesWhatIsDiscovered(t *testing.T) {
 	})
 }
 
+func TestGroupsWaitsForLivePrices(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := awsemu.New(awsemu.Options{})
+		cloud.SetLatency(time.Second)
+		cloud.SetPrice(awsemu.Pool{Type: "m5.large", Market: "spot"}, 0.05)
+		cloud.AddGroup(awsemu.GroupSpec{Name: "spot", Max: 9, DiskGiB: 73, Spot: true})
+
+		r := groupsOf(t, cloud, "--nodes=0:3:spot")
+		if got, want := r.Groups[0].Price.PerHour, 0.05+0.008; !cmp.Equal(got, want, cmpopts.EquateApprox(0, 1e-6)) {
+			t.Errorf("got %v an hour, want %v", got, want)
+		}
+	})
+}
+
 func TestGroupsErrorsNameTheFix(t *testing.T) {
 	for _, tc := range []struct {
 		name, args, want string
