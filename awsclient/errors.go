@@ -74,10 +74,10 @@ func Refused(err error) bool {
 	return status(err)/100 == 4 || IsThrottled(err) || lacksCredentials(err)
 }
 
-// Misconfigured reports whether a call failed for a reason that waiting will not cure: AWS, or the service that
-// issues credentials, turned it down for anything but its rate.
+// Misconfigured reports whether a call failed for a reason that waiting will not cure: there are no credentials,
+// or AWS turned it down for anything but its rate.
 func Misconfigured(err error) bool {
-	return status(err)/100 == 4 && !IsThrottled(err)
+	return (status(err)/100 == 4 || status(err) == 0 && lacksCredentials(err)) && !IsThrottled(err)
 }
 
 // unclearError marks a call of which some attempt may have been applied, whatever the last attempt says.

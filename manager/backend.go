@@ -27,8 +27,8 @@ type Backend interface {
 	// Lack of capacity is no error: see Launched.
 	Launch(ctx context.Context, group string, request Request) (Launched, error)
 
-	// Remove terminates instances. The cloud replaces them only to keep its own minimum. Those already gone
-	// are no error. It returns the provider IDs that are gone or going, also beside an error.
+	// Remove terminates instances. They are replaced only to keep the group's minimum, or its zones level. Those
+	// already gone are no error. It returns the provider IDs that are gone or going, also beside an error.
 	Remove(ctx context.Context, group string, providerIDs []string) ([]string, error)
 
 	// Cancel withdraws up to n unfilled machines and returns how many it withdrew. It never costs a running

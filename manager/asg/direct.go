@@ -50,19 +50,12 @@ func zonalShift(s *state) *bool {
 // launchDirectly spreads a request over the zones as AWS would: emptiest first, and on to the others when one has
 // no room. Beside errNotDirectly it returns what earlier calls launched.
 func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.Request) (manager.Launched, error) {
-	sizes := map[string]int{}
-	for _, zone := range s.AvailabilityZones {
-		if request.Zone == "" || request.Zone == zone {
-			sizes[zone] = 0
-		}
-	}
+	sizes := s.zoneSizes()
+	maps.DeleteFunc(sizes, func(zone string, _ int) bool {
+		return !slices.Contains(s.AvailabilityZones, zone) || request.Zone != "" && request.Zone != zone
+	})
 	if len(sizes) == 0 {
 		return manager.Launched{}, errNotDirectly
-	}
-	for _, instance := range s.live {
-		if _, usable := sizes[aws.ToString(instance.AvailabilityZone)]; usable {
-			sizes[aws.ToString(instance.AvailabilityZone)]++
-		}
 	}
 
 	var launched manager.Launched

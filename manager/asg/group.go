@@ -19,7 +19,7 @@ func (b *Backend) groupOf(s *state) manager.Group {
 		ID: s.name, Min: s.minimum, Max: s.maximum, Unfilled: s.unfilled(),
 		Spec: s.Spec, Purchase: s.purchase(), Findings: slices.Clone(s.Findings),
 		ChoosesZone: b.launchesDirectly(s),
-		Rebalances:  len(s.AvailabilityZones) > 1 && !s.suspended("AZRebalance"),
+		Rebalances:  s.rebalances(),
 		Untidy:      untidy,
 	}
 	for _, instance := range s.Instances {
@@ -35,15 +35,10 @@ func (b *Backend) groupOf(s *state) manager.Group {
 		g.Findings = append(g.Findings, finding.Finding{Group: s.name, Code: code, Severity: severity, Cause: cause, Remedy: remedy})
 	}
 
-	if limits, named := b.selection.Named[s.name]; named {
-		// AWS refuses sizes beyond the group's own limits, and a refused removal comes after the drain.
-		g.Min = min(max(limits.Min, s.minimum), s.maximum)
-		g.Max = min(max(limits.Max, s.minimum), s.maximum)
-		if (Limits{g.Min, g.Max}) != limits {
-			report("limits-narrowed", finding.Warning,
-				fmt.Sprintf("--nodes gives %d to %d machines, but the group allows only %d to %d", limits.Min, limits.Max, s.minimum, s.maximum),
-				"change --nodes or the group's minimum and maximum")
-		}
+	if limits, named := b.selection.Named[s.name]; named && limits != (Limits{g.Min, g.Max}) {
+		report("limits-narrowed", finding.Warning,
+			fmt.Sprintf("--nodes gives %d to %d machines, but the group's own limits leave %d to %d", limits.Min, limits.Max, g.Min, g.Max),
+			"change --nodes or the group's minimum and maximum")
 	}
 
 	switch {

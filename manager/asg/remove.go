@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -62,9 +63,7 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 		}
 	}
 
-	// Desired capacity stays as it is for machines above it, or AWS would remove others in their place. It also
-	// stays at the group's minimum, where AWS refuses to lower it.
-	lowering := max(min(len(ids)-s.surplus(), s.wanted-s.minimum), 0)
+	lowering := s.arrangeLowering(ids)
 	for _, part := range []struct {
 		ids   []string
 		units int
@@ -81,6 +80,32 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 		}
 	}
 	return again, errors.Join(problems...)
+}
+
+// arrangeLowering moves to the front the instances whose termination should lower desired capacity, and counts them.
+//
+// It is not lowered for machines above it, or AWS would remove others in their place. Nor is it lowered at the
+// minimum, or where that would leave the zones uneven, which AZRebalance would mend with a busy node. In those two
+// cases AWS replaces the machine.
+func (s *state) arrangeLowering(ids []string) int {
+	room := max(min(len(ids)-s.surplus(), s.wanted-s.minimum), 0)
+	if !s.rebalances() {
+		return room
+	}
+	sizes, zones := s.zoneSizes(), map[string]string{}
+	for _, instance := range s.live {
+		zones[aws.ToString(instance.InstanceId)] = aws.ToString(instance.AvailabilityZone)
+	}
+	for n := range room {
+		fullest := slices.Max(slices.Collect(maps.Values(sizes)))
+		i := slices.IndexFunc(ids[n:], func(id string) bool { return sizes[zones[id]] == fullest })
+		if i < 0 {
+			return n
+		}
+		ids[n], ids[n+i] = ids[n+i], ids[n]
+		sizes[zones[ids[n]]]--
+	}
+	return room
 }
 
 func (b *Backend) batchSize() int {

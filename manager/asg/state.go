@@ -56,6 +56,11 @@ func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
 	// AWS passes the maximum by a part of a machine to meet desired capacity, but is never asked to.
 	s.minimum = s.machines(int(aws.ToInt32(g.MinSize)))
 	s.maximum = max(int(aws.ToInt32(g.MaxSize))/s.weight, s.minimum)
+	if limits, named := b.selection.Named[s.name]; named {
+		// AWS refuses sizes beyond the group's own limits, and a refused removal comes after the drain.
+		within := func(n int) int { return min(max(n, s.minimum), s.maximum) }
+		s.minimum, s.maximum = within(limits.Min), within(limits.Max)
+	}
 	return s
 }
 
@@ -66,6 +71,20 @@ func (s *state) unfilled() int { return max(s.wanted-len(s.live), 0) }
 
 // surplus counts the machines that AWS is about to remove, or would but for their protection.
 func (s *state) surplus() int { return max(len(s.live)-s.wanted, 0) }
+
+func (s *state) rebalances() bool { return len(s.AvailabilityZones) > 1 && !s.suspended("AZRebalance") }
+
+// zoneSizes counts the live machines in each of the group's zones.
+func (s *state) zoneSizes() map[string]int {
+	sizes := map[string]int{}
+	for _, zone := range s.AvailabilityZones {
+		sizes[zone] = 0
+	}
+	for _, instance := range s.live {
+		sizes[aws.ToString(instance.AvailabilityZone)]++
+	}
+	return sizes
+}
 
 func (s *state) suspended(process string) bool {
 	return slices.ContainsFunc(s.SuspendedProcesses, func(p astypes.SuspendedProcess) bool {

@@ -14,6 +14,7 @@ import (
 
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/manager/asg"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
 
@@ -288,5 +289,35 @@ func TestForcedRemovalAtTheMinimumIsReplaced(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		s.want(2, 2)
 		s.wantNoVictim(all)
+	})
+}
+
+func TestRemovalThatWouldSetOffRebalancingIsReplaced(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Zones: threeZones[:2], Desired: 6, Max: 9}, func(s *scene) {
+		idle := slices.DeleteFunc(machines(s.aws, "g"), func(id string) bool { return !strings.Contains(id, threeZones[0]) })
+		if err := s.remove(idle...); err != nil {
+			s.Error(err)
+		}
+		time.Sleep(10 * time.Minute)
+		s.want(5, 5)
+		if n := len(s.aws.Terminations()); n != len(idle) {
+			s.Errorf("%d machines were terminated, want only the %d named", n, len(idle))
+		}
+	})
+}
+
+func TestWritesKeepToTheLimitsOfTheFlag(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 3, Max: 20}, func(s *scene) {
+		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Min: 1, Max: 4}}})
+		all := machines(s.aws, "g")
+		s.aws.Terminate(manager.Key(all[0]), true)
+		if err := s.remove(all[1:]...); err != nil || s.aws.Group("g").Desired != 1 {
+			s.Errorf("desired capacity %d, error %v", s.aws.Group("g").Desired, err)
+		}
+		_ = s.aws.SetDesired("g", 4)
+		s.increase(1)
+		if got := s.aws.Group("g").Desired; got != 4 {
+			s.Errorf("desired capacity %d", got)
+		}
 	})
 }
