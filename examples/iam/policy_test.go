@@ -76,8 +76,9 @@ func optionalActions(t *testing.T) []string {
 }
 
 func TestPoliciesGrantExactlyTheOptionalActions(t *testing.T) {
-	// AWS calls CreateFleet on behalf of whoever calls LaunchInstances.
-	want := set(slices.Concat(actions(statements(t, "minimal.json")), optionalActions(t), []string{"ec2:CreateFleet"}))
+	// AWS calls these for us, to launch instances and to resolve a launch template's image.
+	indirect := []string{"ec2:CreateFleet", "ssm:GetParameters"}
+	want := set(slices.Concat(actions(statements(t, "minimal.json")), optionalActions(t), indirect))
 	if diff := cmp.Diff(want, actions(statements(t, "full.json", "commitments.json"))); diff != "" {
 		t.Errorf("(-code +policies):\n%s", diff)
 	}
