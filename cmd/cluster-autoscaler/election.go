@@ -43,7 +43,7 @@ func newLock(ctx context.Context, client kubernetes.Interface, opts options) (re
 		client.CoreV1(), client.CoordinationV1(), resourcelock.ResourceLockConfig{
 			// Two processes that shared a name would both lead.
 			Identity:      host + "_" + string(uuid.NewUUID()),
-			EventRecorder: kubeutil.CreateEventRecorder(ctx, client, opts.core.RecordDuplicatedEvents),
+			EventRecorder: kubeutil.CreateEventRecorder(context.WithoutCancel(ctx), client, opts.core.RecordDuplicatedEvents),
 		})
 	if err != nil {
 		return nil, fmt.Errorf("checking --leader-elect-resource-lock: %w", err)
