@@ -27,7 +27,8 @@ var shortTimers = []string{
 	"--leader-elect-retry-period=1s",
 }
 
-var forbidden = regexp.MustCompile(`(?i).*forbidden.*`)
+// forbidden matches the whole word, as the core also logs a field called scaleDownForbidden.
+var forbidden = regexp.MustCompile(`(?im)^.*\bforbidden\b.*$`)
 
 // AutoscalerOptions describes one replica of an autoscaler.
 type AutoscalerOptions struct {

@@ -3,7 +3,7 @@ package rig
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,34 +44,42 @@ func TestAwaitEndsWithANeededProcess(t *testing.T) {
 func TestDescendantsDieWithAKilledParent(t *testing.T) {
 	const parentIn = "RIG_TEST_PARENT_IN"
 	if dir := os.Getenv(parentIn); dir != "" {
-		_, err := shell(t, dir, "sleep 3600 >pipe & wait").Wait(t.Context())
+		_, err := shell(t, dir, "(echo; exec sleep 3600) >pipe & wait").Wait(t.Context())
 		t.Fatalf("the parent was never killed: %v", err)
 	}
 
 	dir := t.TempDir()
-	if err := syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600); err != nil {
+	name := filepath.Join(dir, "pipe")
+	if err := syscall.Mkfifo(name, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	pipe, err := syscall.Open(name, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = syscall.Close(pipe) }()
+	reads := func(want int) func(context.Context) error {
+		return func(context.Context) error {
+			if n, err := syscall.Read(pipe, make([]byte, 1)); n != want {
+				return errors.Join(fmt.Errorf("a read gives %d", n), err)
+			}
+			return nil
+		}
+	}
+
 	parent, err := StartProcess(ProcessOptions{
-		Name: "parent", Path: os.Args[0], Args: []string{"-test.run=^" + t.Name() + "$"}, Env: []string{parentIn + "=" + dir}, Dir: dir,
+		Name: "parent", Path: os.Args[0], Args: []string{"-test.run=^" + t.Name() + "$"}, Dir: dir,
+		Env: []string{parentIn + "=" + dir, "PATH=" + os.Getenv("PATH")},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	pipe, err := os.Open(filepath.Join(dir, "pipe"))
-	if err != nil {
-		t.Fatal(err)
+	defer parent.Kill()
+	if err := Await(t.Context(), reads(1), parent); err != nil {
+		t.Fatalf("the grandchild never started: %v\n%s", err, parent.Tail(20))
 	}
-	defer func() { _ = pipe.Close() }()
-
 	parent.Kill()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, pipe)
-		cancel()
-	}()
-	if <-ctx.Done(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		t.Error("the grandchild lives on")
+	if err := Await(t.Context(), reads(0)); err != nil {
+		t.Errorf("the grandchild lives on: %v", err)
 	}
 }
