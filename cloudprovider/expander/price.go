@@ -1,6 +1,7 @@
 package expander
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -33,6 +34,7 @@ const (
 type priceFilter struct {
 	Options
 	tolerance float64
+	tails     tails
 }
 
 // demand is what a pod asks for.
@@ -46,13 +48,14 @@ type demand struct {
 func (f *priceFilter) BestOptions(
 	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
 ) []coreexpander.Option {
-	demands := f.demands(options, templates)
+	defer clear(f.tails)
+	demands, offers := f.demands(options, templates), f.offers(ctx, options, templates)
 	options = slices.Clone(options)
 	scores := make([]float64, len(options))
 	best := math.Inf(1)
 	for i := range options {
 		option := &options[i]
-		perHour, nodes := f.price(ctx, option)
+		perHour, nodes := f.price(ctx, option, option.NodeCount)
 		if nodes == 0 || wastesAccelerators(option, templates, demands) {
 			scores[i] = math.Inf(1)
 			continue
@@ -62,10 +65,12 @@ func (f *priceFilter) BestOptions(
 			value += demands[pod].value
 		}
 		value *= float64(nodes) / float64(option.NodeCount)
+		if nodes == option.NodeCount {
+			perHour = f.trim(ctx, option, perHour, offers)
+		}
 		scores[i] = perHour / value
 		best = min(best, scores[i])
-		option.Debug = fmt.Sprintf("%d nodes of %s cost %.4f an hour, for pods worth %.4f",
-			nodes, option.NodeGroup.Id(), perHour, value)
+		option.Debug = fmt.Sprintf("Growing %s costs %.4f an hour, for pods worth %.4f", option.NodeGroup.Id(), perHour, value)
 	}
 	kept := options[:0]
 	for i, option := range options {
@@ -98,15 +103,47 @@ func (f *priceFilter) demands(
 	return demands
 }
 
-// price is the hourly cost of as many of an option's nodes as can be bought, and their number. What the group has
+// offers lists one node of each option, cheapest first.
+func (f *priceFilter) offers(
+	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
+) []offer {
+	offers := make([]offer, 0, len(options))
+	for i, option := range options {
+		perHour, nodes := f.price(ctx, &options[i], 1)
+		if template := templates[option.NodeGroup.Id()]; template != nil && nodes > 0 {
+			offers = append(offers, offer{perHour, template, option.Pods})
+		}
+	}
+	slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.perHour, b.perHour) })
+	return offers
+}
+
+// trim drops an option's last node if a cheaper one could run its pods, and returns the price of the option with
+// that node in its place. The pods are still pending in the next loop, which follows at once and buys it.
+func (f *priceFilter) trim(ctx context.Context, option *coreexpander.Option, whole float64, offers []offer) float64 {
+	t := f.tails[option.NodeGroup.Id()]
+	if t.nodes != option.NodeCount {
+		return whole
+	}
+	rest, _ := f.price(ctx, option, option.NodeCount-1)
+	home, found := t.cheapestHome(offers, (whole-rest)*(1-NearTie))
+	if !found {
+		return whole
+	}
+	option.NodeCount--
+	option.Pods = slices.DeleteFunc(slices.Clone(option.Pods), func(pod *apiv1.Pod) bool { return slices.Contains(t.pods, pod) })
+	return rest + home
+}
+
+// price is the hourly cost of as many of the wanted nodes as an option can buy, and their number. What the group has
 // no room for goes to the groups that it is balanced with.
-func (f *priceFilter) price(ctx context.Context, option *coreexpander.Option) (perHour float64, nodes int) {
+func (f *priceFilter) price(ctx context.Context, option *coreexpander.Option, wanted int) (perHour float64, nodes int) {
 	for _, group := range slices.Concat([]cloudprovider.NodeGroup{option.NodeGroup}, option.SimilarNodeGroups) {
 		size, err := group.TargetSize(ctx)
 		if err != nil {
 			continue
 		}
-		if count := min(option.NodeCount-nodes, group.MaxSize(ctx)-size); count > 0 {
+		if count := min(wanted-nodes, group.MaxSize(ctx)-size); count > 0 {
 			perHour += f.Cost.Next(group.Id(), count, zonal.Planned(ctx, group.Id())).PerHour
 			nodes += count
 		}

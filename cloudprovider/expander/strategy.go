@@ -69,11 +69,13 @@ func Install(ctx context.Context, core *coreoptions.AutoscalerOptions, opts Opti
 		return newPriority(ctx, core)
 	})
 	filters.RegisterFilter(coreexpander.PriceBasedExpanderName, func() coreexpander.Filter {
+		filter := &priceFilter{Options: opts, tolerance: NearTie, tails: tails{}}
 		// After the last expander comes a random choice, which is not worth paying more for.
 		if names[len(names)-1] == coreexpander.PriceBasedExpanderName {
-			return &priceFilter{Options: opts, tolerance: roundingError}
+			filter.tolerance = roundingError
 		}
-		return &priceFilter{Options: opts, tolerance: NearTie}
+		core.EstimatorBuilder = filter.tails.recording(core.EstimatorBuilder)
+		return filter
 	})
 	strategy, buildErr := filters.Build(names)
 	if buildErr != nil {
