@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,7 +49,10 @@ const (
 	loopTime = 100 * time.Millisecond
 )
 
-var errKilled = errors.New("the autoscaler was killed")
+var (
+	errKilled  = errors.New("the autoscaler was killed")
+	errCrashed = errors.New("the loop panicked")
+)
 
 // builders maps a process's client to its provider, since the core's registry takes each name only once.
 var builders sync.Map
@@ -111,12 +115,15 @@ func (p *process) alive() bool { return p.ctx.Err() == nil }
 type connection struct {
 	process *process
 	cloud   aws.HTTPClient
+	// called runs after each call, before the process can act on its outcome.
+	called func()
 }
 
 func (c connection) Do(request *http.Request) (*http.Response, error) {
 	if !c.process.alive() {
 		return nil, errKilled
 	}
+	defer c.called()
 	return c.cloud.Do(request)
 }
 
@@ -139,9 +146,10 @@ func (f lastingInformers) WaitForCacheSync(<-chan struct{}) map[reflect.Type]boo
 }
 
 // run builds the autoscaler and loops until the process is killed.
-func (p *process) run(options config.AutoscalingOptions, wired wiring.Options, events *eventLog) error {
+func (p *process) run(s *Sim) error {
+	options, wired := s.core, s.options.Wiring
 	cloud := *wired.AWSConfig
-	cloud.HTTPClient = connection{p, cloud.HTTPClient}
+	cloud.HTTPClient = connection{p, cloud.HTTPClient, func() { s.machines.noteTerminations(s.cluster) }}
 	wired.AWSConfig = &cloud
 	provider, err := wiring.NewProvider(p.ctx, options, wired)
 	if err != nil {
@@ -149,13 +157,28 @@ func (p *process) run(options config.AutoscalingOptions, wired wiring.Options, e
 	}
 	p.provider.Store(provider)
 
-	autoscaler, err := p.build(options, provider.Build, recorder{events, p.alive})
+	autoscaler, err := p.build(options, provider.Build, recorder{s.events, p.alive})
 	if err != nil {
 		return fmt.Errorf("building the core: %w", err)
 	}
 	if err := autoscaler.Start(); err != nil {
 		return fmt.Errorf("starting the core: %w", err)
 	}
+	err = p.loop(autoscaler, options)
+	// Only with this option does the core stop its goroutine.
+	autoscaler.(*core.StaticAutoscaler).WriteStatusConfigMap = true
+	autoscaler.ExitCleanUp()
+	return err
+}
+
+// loop returns an error if the process dies of a panic.
+func (p *process) loop(autoscaler core.Autoscaler, options config.AutoscalingOptions) (crash error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			p.kill()
+			crash = fmt.Errorf("%w: %v\n%s", errCrashed, cause, debug.Stack())
+		}
+	}()
 	for p.alive() {
 		began := time.Now()
 		if err := autoscaler.RunOnce(p.ctx, began); err != nil {
@@ -165,9 +188,6 @@ func (p *process) run(options config.AutoscalingOptions, wired wiring.Options, e
 		time.Sleep(loopTime)
 		p.wait(autoscaler, began, options)
 	}
-	// Only with this option does the core stop its goroutine.
-	autoscaler.(*core.StaticAutoscaler).WriteStatusConfigMap = true
-	autoscaler.ExitCleanUp()
 	return nil
 }
 

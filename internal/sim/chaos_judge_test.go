@@ -19,6 +19,7 @@ import (
 const (
 	noNodeLost        = "no registered node is terminated undrained by our doing"
 	nothingLeftBehind = "no machine, request, protection, tag or taint is left behind"
+	neverDies         = "the autoscaler dies only when it is killed"
 	limitsHold        = "limits hold"
 	everyPodRuns      = "once faults stop, every pod that fits runs"
 )
@@ -31,6 +32,14 @@ type violation struct {
 
 func (c *chaos) violate(invariant, format string, args ...any) {
 	c.outcome.violations = append(c.outcome.violations, violation{invariant: invariant, detail: fmt.Sprintf(format, args...)})
+}
+
+func (c *chaos) died(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.violate(neverDies, "%v", err)
+	c.logf("DIED")
+	c.reviveAt = time.Now().Add(time.Minute)
 }
 
 // judge checks the invariants that concern the whole run, and completes the trace if any is broken.
@@ -76,7 +85,7 @@ func (c *chaos) judgeLoss(p sim.Purchase) {
 	case awsemu.Rebalanced:
 		culprit = c.lastWrite(p, func(w *write) bool { return w.tilts && (w.levelAt.IsZero() || !w.levelAt.Before(p.TerminatingAt)) })
 		if culprit == nil {
-			c.outcome.counts["nodes lost to AZRebalance, in zones that others made uneven"]++
+			c.outcome.counts["nodes lost to AZRebalance, after outsiders or failed launches left zones uneven"]++
 			return
 		}
 	default:
@@ -108,8 +117,7 @@ func (c *chaos) lastWrite(before sim.Purchase, match func(*write) bool) *write {
 func (c *chaos) judgeLimits(w *write) {
 	g := c.group(w.after.Name)
 	above := w.after.Desired > max(g.most*g.weight, w.before.Desired, w.before.Capacity)
-	// Withdrawing a request that was never met takes no machine from the group.
-	below := w.after.Desired < min(g.least*g.weight, w.before.Desired, w.before.Capacity)
+	below := w.after.Desired < min(g.least*g.weight, w.before.Desired)
 	switch {
 	case g.unevenWeights:
 		c.violate(limitsHold, "%s must be left alone, and got %q", g.name, w.what)

@@ -113,7 +113,7 @@ func (c *chaos) beforeWrite(call awsemu.Call) {
 func (c *chaos) afterWrite(w *write, result string) {
 	w.after = c.cloud.Group(w.before.Name)
 	// A launch that goes where there is room is what AWS would have done too.
-	forced := c.scarce && w.after.Capacity > w.before.Capacity
+	forced := (c.scarce || time.Since(c.restockedAt) <= oldestRead) && w.after.Capacity > w.before.Capacity
 	w.tilts = !forced && skew(w.after) > max(skew(w.before), 1)
 	c.writes = append(c.writes, w)
 	c.outcome.counts["writes by the autoscaler"]++

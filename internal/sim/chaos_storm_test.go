@@ -16,9 +16,9 @@ var writeActions = []string{
 type weather struct {
 	// races decides the races that are staged at the autoscaler's writes. It has no Rand outside the storm.
 	races dice
-	// scarce is true from a launch fault until all of them are lifted.
-	scarce              bool
-	reviveAt, outageEnd time.Time
+	// scarce is true from a launch fault until all of them are lifted, which was last at restockedAt.
+	scarce                           bool
+	restockedAt, reviveAt, outageEnd time.Time
 }
 
 // acts are what a storm does, each with its weight.
@@ -27,7 +27,8 @@ var acts = []struct {
 	do     func(*chaos, dice)
 }{
 	{10, (*chaos).scaleWorkload},
-	{3, func(c *chaos, d dice) { c.resizeAsOutsider(d, pick(d, c.groups...)) }},
+	{3, func(c *chaos, d dice) { c.resizeAsOutsider(pick(d, c.groups...), pick(d, resizes...)) }},
+	{1, (*chaos).rush},
 	{2, (*chaos).takeInstance},
 	{4, (*chaos).sellOut},
 	{1, (*chaos).breakLaunches},
@@ -79,9 +80,23 @@ func (c *chaos) scaleWorkload(d dice) {
 	c.sim.Scale(name, replicas)
 }
 
-func (c *chaos) resizeAsOutsider(d dice, g *chaosGroup) {
+// rush has an outsider grow every group just as the work grows, so that a scale-up meets a size it did not set.
+func (c *chaos) rush(d dice) {
+	for _, g := range c.groups {
+		c.resizeAsOutsider(g, 2+d.IntN(2))
+	}
+	for _, workload := range c.workloads {
+		replicas := len(c.sim.Pods(workload.Name)) + 1 + d.IntN(2)
+		c.logf("scale %s to %d", workload.Name, replicas)
+		c.sim.Scale(workload.Name, replicas)
+	}
+}
+
+var resizes = []int{-2, -1, 1, 2, 4}
+
+func (c *chaos) resizeAsOutsider(g *chaosGroup, machines int) {
 	now := c.cloud.Group(g.name)
-	desired := min(max(now.Desired+pick(d, -2, -1, 1, 2, 4)*g.weight, now.Min), now.Max)
+	desired := min(max(now.Desired+machines*g.weight, now.Min), now.Max)
 	if desired != now.Desired && c.cloud.SetDesired(g.name, desired) == nil {
 		c.logf("OUTSIDER sets %s from %d to %d", g.name, now.Desired, desired)
 		c.noteOutsider(g.name)
@@ -125,7 +140,9 @@ func (c *chaos) restock() {
 	for _, g := range c.groups {
 		c.cloud.FailLaunches(g.name, awsemu.NoFailure)
 	}
-	c.scarce = false
+	if c.scarce {
+		c.scarce, c.restockedAt = false, time.Now()
+	}
 }
 
 func (c *chaos) toggleLaunch(d dice) {
@@ -189,7 +206,7 @@ func (c *chaos) stageRace(g *chaosGroup, withdraws bool) {
 		c.cloud.Reconcile(g.name)
 	}
 	if d.oneIn(40) {
-		c.resizeAsOutsider(d, g)
+		c.resizeAsOutsider(g, pick(d, resizes...))
 	}
 	if d.oneIn(20) {
 		c.kill(d)

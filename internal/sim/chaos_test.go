@@ -111,6 +111,7 @@ func playSeed(t *testing.T, seed uint64, sabotage func(*chaos, *sim.Options)) (r
 		c.outcome.trace = c.world.describe()
 		options := c.world.options(c.cloud)
 		options.Wiring.AWSConfig = c.listen()
+		options.Died = c.died
 		if sabotage != nil {
 			sabotage(c, &options)
 		}

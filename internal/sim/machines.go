@@ -92,6 +92,16 @@ func (m *machines) follow(c *cluster) {
 	}
 }
 
+// noteTerminations cannot wait for the next second: when the reply to a termination is lost, the core takes its
+// mark off the node at once.
+func (m *machines) noteTerminations(c *cluster) {
+	for _, instance := range m.cloud.Instances() {
+		if !instance.TerminatingAt.IsZero() {
+			m.noteEnd(c, instance.ID)
+		}
+	}
+}
+
 func (m *machines) noteEnd(c *cluster, name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -45,6 +46,8 @@ type Options struct {
 	Price func(awsemu.Pool) float64
 	// Logger gets the autoscaler's contextual log. By default it is discarded.
 	Logger klog.Logger
+	// Died is told when the autoscaler refuses to start or its loop panics. By default the test fails.
+	Died func(error)
 	// Seed decides between nodes that the scheduler scores alike.
 	Seed uint64
 }
@@ -97,7 +100,7 @@ func New(t testing.TB, options Options) *Sim {
 	return s
 }
 
-// Start starts an autoscaler, which loads its groups while the simulation runs. Failing to start fails the test.
+// Start starts an autoscaler, which loads its groups while the simulation runs.
 func (s *Sim) Start() {
 	s.t.Helper()
 	if s.Alive() {
@@ -106,8 +109,15 @@ func (s *Sim) Start() {
 	p := s.newProcess()
 	s.process.Store(p)
 	go func() {
-		if err := p.run(s.core, s.options.Wiring, s.events); err != nil && p.alive() {
-			s.t.Errorf("simulator: the autoscaler did not start: %v", err)
+		err := p.run(s)
+		if err == nil || !p.alive() && !errors.Is(err, errCrashed) {
+			return
+		}
+		p.kill()
+		if s.options.Died != nil {
+			s.options.Died(err)
+		} else {
+			s.t.Errorf("simulator: the autoscaler died: %v", err)
 		}
 	}()
 }
