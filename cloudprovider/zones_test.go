@@ -202,3 +202,30 @@ func TestZoneSpread(t *testing.T) {
 		}
 	}
 }
+
+func TestZoneSpreadOnAnUnevenCluster(t *testing.T) {
+	// Zones b and c have room to spare elsewhere, so only zone a, which is the group's fullest, needs a node.
+	groups := []awsemu.GroupSpec{
+		threeZones("g", 1),
+		{Name: "fixed", Types: []string{"m5.2xlarge"}, Zones: []string{zoneB, zoneC}, Min: 2, Max: 2},
+	}
+	spread := []sim.Workload{{Name: "spread", Replicas: 6, CPU: "1500m", SpreadZones: true}}
+	roundabout := map[string]int{zoneA: 1, zoneB: 1, zoneC: 1}
+	runPurchases(t, map[string]purchase{
+		"not rebalanced": {groups: groups, cloud: withoutRebalancing, pods: spread, by: byZone, want: map[string]int{zoneA: 1}},
+		"rebalanced":     {groups: groups, pods: spread, by: byZone, want: roundabout, after: nothingTerminated},
+		"cannot choose":  {groups: groups, cloud: (*awsemu.Emulator).AllowOnlyUpstream, pods: spread, by: byZone, want: roundabout},
+		"cannot choose, and reads lag": {
+			groups: groups, pods: spread, by: byZone, want: roundabout,
+			cloud: func(cloud *awsemu.Emulator) {
+				cloud.AllowOnlyUpstream()
+				cloud.SetReadLag(20 * time.Second)
+			},
+		},
+		"small pods with new volumes": {
+			groups: []awsemu.GroupSpec{threeZones("g", 3)}, before: occupy, cloud: (*awsemu.Emulator).AllowOnlyUpstream,
+			pods: []sim.Workload{{Name: "db", Kind: sim.StatefulSet, Replicas: 9, CPU: "600m", SpreadZones: true}},
+			by:   byZone, want: roundabout,
+		},
+	})
+}

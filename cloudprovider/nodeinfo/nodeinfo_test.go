@@ -169,6 +169,27 @@ func TestLastResortSampleLosesOnlyTemporaryTaints(t *testing.T) {
 	}
 }
 
+func outdated(group manager.Group) manager.Group {
+	group.Instances = slices.Clone(group.Instances)
+	group.Instances[0].Outdated = true
+	return group
+}
+
+func TestForgottenSampleServesWhileANodeIsAwaited(t *testing.T) {
+	for unfilled, want := range []bool{false, true} {
+		group := costtest.Group("g", 1, costtest.Small)
+		group.Spec, group.Unfilled = nil, unfilled
+		c := newCluster(t, false, group)
+		c.add("g-0", costtest.Small)
+		c.loop(t, time.Now())
+		// The node turns out to be from an earlier launch configuration.
+		c.options.Processors.TemplateNodeInfoProvider.(*provider).Manager, _ = costtest.New(t, outdated(group))
+		if got := c.loop(t, time.Now().Add(2*time.Hour)) != nil; got != want {
+			t.Errorf("with %d unfilled, having a template is %t", unfilled, got)
+		}
+	}
+}
+
 func TestMixedGroupPromisesWhatAllShare(t *testing.T) {
 	group := costtest.Group("g", 2, costtest.Large, costtest.Small, costtest.GPU)
 	group.Purchase.SpotPercent = 50

@@ -49,8 +49,7 @@ func (s *sample) varies(key string, view *manager.View) bool {
 	if _, declared := template.Node.Labels[key]; declared {
 		return false
 	}
-	if p := view.Purchase; p != nil && p.SpotPercent > 0 && (p.SpotPercent < 100 || p.OnDemandBase > 0) &&
-		cost.IsMarketLabel(key) {
+	if p := view.Purchase; p != nil && p.MixesMarkets() && cost.IsMarketLabel(key) {
 		return true
 	}
 	return slices.Contains(template.VaryingLabels, key) || template.Mixed && (s.unshared[key] || describesHardware(key))

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	coreerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
+	kubeutils "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
@@ -64,10 +65,12 @@ type record struct {
 	changedAt time.Time
 	sample    *sample
 
-	// expected is the node that the core is given. planned comes from the group's configuration alone.
-	expected, planned *framework.NodeInfo
-	builtFrom         inputs
-	builtAt           time.Time
+	// planned comes from the group's configuration alone, and expected from its sample too. Either may be nil.
+	planned, expected *framework.NodeInfo
+	// given is what the core last got.
+	given     *framework.NodeInfo
+	builtFrom inputs
+	builtAt   time.Time
 	// price is the group's steady price, or zero until balancing asks for it in this loop.
 	price float64
 }
@@ -103,11 +106,17 @@ func (p *provider) Process(
 	p.Cost.Publish(infos)
 
 	snapshot := p.Manager.Snapshot()
-	members := map[string][]*framework.NodeInfo{}
+	members, ready := map[string][]*framework.NodeInfo{}, map[string]int{}
 	for _, info := range infos {
 		view, instance := snapshot.Lookup(info.Node().Spec.ProviderID)
-		if view != nil && !instance.Outdated && instance.State != manager.Deleting {
+		if view == nil || instance.State == manager.Deleting {
+			continue
+		}
+		if !instance.Outdated {
 			members[view.ID] = append(members[view.ID], info)
+		}
+		if up, _, err := kubeutils.GetReadinessState(info.Node()); err == nil && up {
+			ready[view.ID]++
 		}
 	}
 
@@ -121,8 +130,12 @@ func (p *provider) Process(
 		}
 		p.update(ctx, l, r, view, members[view.ID])
 		records[view.ID] = r
-		if r.expected != nil {
-			result[view.ID] = r.expected
+		// The core fails every group's scale-up while it awaits a node of a group that has no template.
+		if r.expected != nil || ready[view.ID] >= view.Target {
+			r.given = r.expected
+		}
+		if r.given != nil {
+			result[view.ID] = r.given
 		}
 	}
 	p.records = records
@@ -170,12 +183,7 @@ func (p *provider) update(ctx context.Context, l *loop, r *record, view *manager
 		from.node = r.sample.source
 	}
 	if from != r.builtFrom {
-		last := r.expected
 		p.build(ctx, l, r, view, from)
-		if r.expected == nil && view.Target > len(members) {
-			// The core fails every scale-up while it awaits a node of a group that has no template.
-			r.expected = last
-		}
 	}
 }
 
