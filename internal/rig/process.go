@@ -133,13 +133,31 @@ func (p *Process) Tail(lines int) string {
 	return "--- " + filepath.Base(p.logPath) + "\n" + strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
-// FreeAddress returns a loopback address and port on which nothing listens.
+// FreeAddress returns a loopback address and port for a child to listen on.
 func FreeAddress() (string, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
 	if err != nil {
 		return "", fmt.Errorf("finding a free port: %w", err)
 	}
-	return listener.Addr().String(), listener.Close()
+	address := listener.Addr().String()
+	if err := errors.Join(reserve(listener), listener.Close()); err != nil {
+		return "", fmt.Errorf("reserving %s: %w", address, err)
+	}
+	return address, nil
+}
+
+// reserve leaves a closed connection lingering on a port. For a minute the kernel then gives the port to nobody who
+// asks for a free one, while a server that names it can still have it.
+func reserve(listener net.Listener) error {
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return err
+	}
+	server, err := listener.Accept()
+	if err == nil {
+		err = server.Close()
+	}
+	return errors.Join(err, client.Close())
 }
 
 // Go runs the go command and returns its output.

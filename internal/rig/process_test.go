@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,25 @@ func TestAwaitEndsWithANeededProcess(t *testing.T) {
 	err := Await(t.Context(), func(context.Context) error { return unmet }, shell(t, t.TempDir(), "exit 3"))
 	if !errors.Is(err, unmet) || !strings.Contains(err.Error(), "child has ended: exit status 3") {
 		t.Errorf("got %v, want both the condition and the exit", err)
+	}
+}
+
+// Without the reservation, this many draws would give some port twice.
+func TestAFreeAddressIsGivenOutOnceAndCanBeUsed(t *testing.T) {
+	given := map[string]bool{}
+	for range 400 {
+		address, err := FreeAddress()
+		if err != nil || given[address] {
+			t.Fatalf("got %s (given before: %v) and %v", address, given[address], err)
+		}
+		given[address] = true
+		listener, err := net.Listen("tcp", address)
+		if err == nil {
+			err = listener.Close()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/rig"
@@ -88,7 +87,7 @@ func (w *world) killMidDrain(leader *rig.Autoscaler) {
 	})
 	w.AwaitRunning("web", 2)
 	leader.Kill()
-	if !slices.ContainsFunc(w.Nodes(), func(node apiv1.Node) bool { return taints.HasToBeDeletedTaint(&node) }) {
+	if !slices.ContainsFunc(w.Nodes(), func(node apiv1.Node) bool { return node.Spec.Unschedulable }) {
 		w.t.Fatal("the leader died with no drain under way")
 	}
 
