@@ -9,6 +9,7 @@ import (
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	coreexpander "sigs.k8s.io/cluster-autoscaler/pkg/expander"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
@@ -70,7 +71,11 @@ func (f *priceFilter) BestOptions(
 		}
 		scores[i] = perHour / value
 		best = min(best, scores[i])
-		option.Debug = fmt.Sprintf("Growing %s costs %.4f an hour, for pods worth %.4f", option.NodeGroup.Id(), perHour, value)
+		// The core logs the winner's Debug at level 1.
+		option.Debug = fmt.Sprintf("Adding %d nodes to %s: %.4f an hour in all, for pods worth %.4f",
+			option.NodeCount, option.NodeGroup.Id(), perHour, value)
+		klog.FromContext(ctx).V(4).Info("Priced an option", "nodeGroupId", option.NodeGroup.Id(),
+			"nodes", option.NodeCount, "pods", len(option.Pods), "perHour", perHour, "costOverWorth", scores[i])
 	}
 	kept := options[:0]
 	for i, option := range options {
