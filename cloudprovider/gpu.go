@@ -19,7 +19,9 @@ type GPUs struct {
 func (p *Provider) GPULabel(context.Context) string { return p.opts.GPUs.Label }
 
 // GetAvailableGPUTypes returns the known values of the GPU label.
-func (p *Provider) GetAvailableGPUTypes(context.Context) map[string]struct{} { return p.opts.GPUs.Types }
+func (p *Provider) GetAvailableGPUTypes(context.Context) map[string]struct{} {
+	return p.opts.GPUs.Types
+}
 
 // GetNodeGpuConfig returns nil for a node without GPUs.
 func (p *Provider) GetNodeGpuConfig(ctx context.Context, node *apiv1.Node) *ca.GpuConfig {
