@@ -1,0 +1,10 @@
+// Package packing finds cheap sets of nodes for pods. It knows nothing of
+// Kubernetes or of any cloud: pods and nodes are vectors of resources.
+//
+// [Problem.LowerBound] is a price that no packing can beat, and
+// [Problem.Cover] is a packing that comes close to it.
+//
+// Work is limited by a number of steps, not by a clock, so equal input gives
+// equal output on any machine and in virtual time. A step is a few
+// nanoseconds of arithmetic.
+package packing
