@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [moto]
+  build-tags: [moto, terraform]
 
 issues:
   max-issues-per-linter: 0

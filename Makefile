@@ -13,10 +13,10 @@ PACKAGES += k8s.io/autoscaler/cluster-autoscaler/apis/... # compat
 # Go's test cache cannot see that the end-to-end test builds the autoscaler, so results are never reused.
 GO_TEST := go test -vet=off -count=1
 
-.PHONY: help build test test-race test-moto test-compat demo chaos bench data generate verify vet lint check-image presubmit
+.PHONY: help build test test-race test-moto test-terraform test-compat demo chaos bench data generate verify vet lint check-image presubmit
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Write bin/cluster-autoscaler and bin/plimsoll
 	go build -ldflags '-s -w' -o bin/ ./cmd/cluster-autoscaler ./cmd/plimsoll
@@ -32,6 +32,9 @@ test-race: ## Run the in-process tests and 200 chaos seeds under the race detect
 
 test-moto: ## Run the end-to-end flow against moto (needs moto_server on PATH, or MOTO_SERVER)
 	$(GO_TEST) -timeout 45m -tags moto -run Moto ./test/e2e
+
+test-terraform: ## Test the Terraform module and read its user data (needs tofu on PATH, or TOFU)
+	$(GO_TEST) -tags terraform ./examples/terraform
 
 test-compat: ## Run the core's own tests against compat/apis
 	hack/test-compat.sh
@@ -56,7 +59,7 @@ verify: ## Fail if generated code is stale or a Go file is not formatted
 	hack/verify.sh
 
 vet: ## Run go vet
-	go vet -tags moto $(PACKAGES)
+	go vet -tags moto,terraform $(PACKAGES)
 
 lint: ## Lint code and tests (needs golangci-lint v2)
 	$(GOLANGCI_LINT) run
