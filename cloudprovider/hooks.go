@@ -1,9 +1,12 @@
 package cloudprovider
 
 import (
+	"slices"
+
 	"k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/drainability/rules"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
@@ -17,6 +20,7 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.Shar
 	processors := core.Processors
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
+	core.DrainabilityRules = slices.Insert(core.DrainabilityRules, 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
 
 	// The order matters: nodeinfo replaces two processors that zonal wraps.
 	nodeinfo.Install(core, nodeinfo.Options{Manager: p.manager, Cost: p.cost})

@@ -8,6 +8,9 @@ import (
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/actionablecluster"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
+
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
 // loopStart runs before anything else in a loop. It wraps the only processor that the core calls that early with
@@ -18,7 +21,13 @@ type loopStart struct {
 	announcer announcer
 	// unasked is each group's View.Unasked as of the last loop.
 	unasked map[string]int
+	// began is the time of the first loop, and waited counts the loops in a row that found inherited taints.
+	began  time.Time
+	waited int
 }
+
+// maxWaitedLoops keeps a taint that cannot be removed from stopping the autoscaler.
+const maxWaitedLoops = 2
 
 func (l *loopStart) ShouldAbort(ctx context.Context, core *cacontext.AutoscalingContext, all, ready []*apiv1.Node,
 	now time.Time,
@@ -27,7 +36,39 @@ func (l *loopStart) ShouldAbort(ctx context.Context, core *cacontext.Autoscaling
 	l.registerUnasked(ctx, core, now)
 	l.announcer.announce(ctx, core.LogRecorder, l.provider.Findings())
 	recordStateAges(l.provider.Snapshot())
+	if l.releaseInherited(ctx, core, all) {
+		return true, nil
+	}
 	return l.ActionableClusterProcessor.ShouldAbort(ctx, core, all, ready, now)
+}
+
+// releaseInherited frees the nodes that an earlier leader had marked for deletion. The core tries that only once,
+// and only for the groups known by then. It reports whether the loop should wait for the change to show, since it
+// would buy machines for pods that fit those nodes.
+func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.AutoscalingContext, nodes []*apiv1.Node) bool {
+	first := l.began.IsZero()
+	if first {
+		l.began = time.Now().Truncate(time.Second) // as in a taint
+	}
+	snapshot := l.provider.Snapshot()
+	var inherited []*apiv1.Node
+	for _, node := range nodes {
+		if at, _ := taints.GetToBeDeletedTime(node); at != nil && (first || at.Before(l.began)) {
+			if _, instance := snapshot.Lookup(node.Spec.ProviderID); instance != nil && instance.State != manager.Deleting {
+				inherited = append(inherited, node)
+			}
+		}
+	}
+	if len(inherited) == 0 {
+		l.waited = 0
+		return false
+	}
+	// Just before the first loop the core has done the same.
+	if !first {
+		taints.CleanAllToBeDeleted(ctx, inherited, core.ClientSet, core.Recorder, core.CordonNodeBeforeTerminate)
+	}
+	l.waited++
+	return l.waited <= maxWaitedLoops
 }
 
 // registerUnasked tells the core about machines that an earlier leader, the cloud or a person has requested.

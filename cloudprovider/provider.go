@@ -28,6 +28,8 @@ type Options struct {
 	Manager *manager.Manager
 	Book    *pricing.Book
 	GPUs    GPUs
+	// PinningLabels are pod labels that, when "true", keep the pod's node from being drained.
+	PinningLabels []string
 	// Stop ends the background work that feeds Manager and Book. Cleanup calls it. It may be nil.
 	Stop func()
 }

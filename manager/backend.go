@@ -44,6 +44,28 @@ var (
 	ErrCannotChooseZone = errors.New("the group cannot launch in a chosen zone")
 )
 
+// SetupError is an ErrMisconfigured that can be shown as a finding, so its text follows the rules of one.
+type SetupError struct {
+	Cause, Remedy string
+	// Fatal keeps the manager from starting even beside a healthy backend, as when a flag is ambiguous.
+	Fatal bool
+	// Err holds the cloud's full answer, for the log. It may be nil.
+	Err error
+}
+
+func (e *SetupError) Error() string {
+	text := e.Cause + ": " + e.Remedy
+	if e.Err != nil {
+		text += ": " + e.Err.Error()
+	}
+	return text
+}
+
+// Is matches ErrMisconfigured.
+func (*SetupError) Is(target error) bool { return target == ErrMisconfigured }
+
+func (e *SetupError) Unwrap() error { return e.Err }
+
 // UnsafeError says why unfilled capacity cannot be withdrawn without risk to a running machine.
 type UnsafeError struct {
 	Reason string
@@ -85,6 +107,10 @@ type Group struct {
 
 	// NoLaunch is the reason why the group cannot grow now, if there is one.
 	NoLaunch string
+	// NoRemoval is the reason why the group cannot shrink now, if there is one.
+	NoRemoval string
+	// KeepsOccupied is true when only the group's empty nodes may be removed.
+	KeepsOccupied bool
 	// ReadOnly is the reason why the group can neither grow nor shrink, if there is one.
 	ReadOnly string
 	// ChoosesZone is true when Launch honours Request.Zone.

@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -45,6 +46,12 @@ func (g *group) report(v *View) []finding.Finding {
 }
 
 func (s *source) report() []finding.Finding {
+	if setup, ok := errors.AsType[*SetupError](s.err); ok {
+		return append(slices.Clip(s.findings), finding.Finding{
+			Code: "backend-misconfigured", Severity: finding.Error,
+			Cause: fmt.Sprintf("%s cannot be listed: %s", s.Name(), setup.Cause), Remedy: setup.Remedy,
+		})
+	}
 	if !s.stale() || s.err == nil {
 		return s.findings
 	}
@@ -53,6 +60,14 @@ func (s *source) report() []finding.Finding {
 		Cause:  fmt.Sprintf("%s cannot be listed, so its groups keep their size", s.Name()),
 		Remedy: `look in the log for "Cannot list node groups", and restore access`,
 	})
+}
+
+func contestedFinding(id, keeper string) finding.Finding {
+	return finding.Finding{
+		Group: id, Code: "machine-in-two-groups", Severity: finding.Error,
+		Cause:  "the group lists machines that are also in group " + keeper + ", and they count only there",
+		Remedy: "detach them from one of the two",
+	}
 }
 
 func duplicateFinding(id string, first, second *source) finding.Finding {

@@ -115,6 +115,10 @@ func (m *Manager) adopt(g *group, listed Group) {
 
 	slotsBefore := len(g.slots)
 	m.matchUnfilled(g, arrived)
+	if listed.NoLaunch != "" {
+		// The core must not keep waiting for a cloud that replaces one useless machine with another.
+		arrived = 0
+	}
 	g.unasked += max(arrived+len(g.slots)-slotsBefore, 0)
 
 	if listed.Failure != nil {

@@ -57,7 +57,7 @@ type Manager struct {
 // New lists the backends, and keeps doing so in the background until ctx ends or Close is called.
 //
 // It returns once the groups are known, because the core uses them before its first refresh. It waits out
-// throttling and outages, and fails only when every backend is misconfigured.
+// throttling and outages, and fails only when every backend is misconfigured, or one fatally so.
 func New(ctx context.Context, opts Options) (*Manager, error) {
 	if len(opts.Backends) == 0 {
 		return nil, errors.New("no backend is configured")
@@ -95,6 +95,9 @@ func awaitStart(ctx context.Context, verdicts <-chan error, n int) error {
 	for range n {
 		select {
 		case err := <-verdicts:
+			if setup, ok := errors.AsType[*SetupError](err); ok && setup.Fatal {
+				return err
+			}
 			if err != nil {
 				refusals = append(refusals, err)
 			} else if patience == nil {

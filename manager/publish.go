@@ -28,6 +28,8 @@ func (m *Manager) publish() {
 		gone:     make(map[string]bool, len(m.terminated)),
 		soldOut:  maps.Clone(m.soldOut),
 		listedAt: map[string]time.Time{},
+
+		contested: m.contested(),
 	}
 	for key := range m.terminated {
 		s.gone[key] = true
@@ -52,11 +54,41 @@ func (m *Manager) publish() {
 	m.snapshot.Store(s)
 }
 
+// contested gives each machine that several backends list to the first of them. Were it in two groups, its removal
+// from one would be a loss to the other.
+func (m *Manager) contested() map[string]string {
+	if len(m.sources) == 1 {
+		return nil
+	}
+	keepers, contested := map[string]*group{}, map[string]string{}
+	for _, source := range m.sources {
+		for _, g := range m.groups {
+			if g.source != source {
+				continue
+			}
+			for _, instance := range g.Instances {
+				key := Key(instance.ProviderID)
+				if keeper := keepers[key]; keeper == nil {
+					keepers[key] = g
+				} else if keeper.source != source {
+					contested[key] = keeper.ID
+				}
+			}
+		}
+	}
+	return contested
+}
+
 func (m *Manager) view(g *group, s *Snapshot) *View {
 	v := &View{Group: g.Group, Backend: g.source.Name(), Standing: g.standing, Unasked: g.unasked, Template: g.template}
 	v.Spec, v.Unfilled = g.spec, len(g.slots)
 	v.Instances = make([]Instance, 0, len(g.Instances)+len(g.slots))
+	var contests []finding.Finding
 	for _, instance := range g.Instances {
+		if keeper, found := s.contested[Key(instance.ProviderID)]; found && keeper != g.ID {
+			contests = append(contests, contestedFinding(g.ID, keeper))
+			continue
+		}
 		if spelling, found := g.spellings[Key(instance.ProviderID)]; found {
 			instance.ProviderID = spelling
 		}
@@ -76,7 +108,7 @@ func (m *Manager) view(g *group, s *Snapshot) *View {
 	if v.ReadOnly == "" && g.source.stale() {
 		v.ReadOnly = fmt.Sprintf("%s has not answered for over %s", g.source.Name(), MaxAge)
 	}
-	v.Findings = slices.Concat(g.Findings, g.template.Findings, g.report(v))
+	v.Findings = slices.Concat(g.Findings, g.template.Findings, g.report(v), finding.Sorted(contests))
 	return v
 }
 
@@ -87,7 +119,8 @@ func (s *Snapshot) allSoldOut(p *pricing.Purchase, size int) bool {
 	}
 	for _, shape := range p.Types {
 		for _, zone := range p.Zones {
-			if !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: p.NextMarket(size)}) {
+			if !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: p.NextMarket(size)}) ||
+				p.FallsBack && !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: pricing.OnDemand}) {
 				return false
 			}
 		}

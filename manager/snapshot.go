@@ -18,6 +18,8 @@ type Snapshot struct {
 	soldOut  map[pricing.Pool]time.Time
 	findings []finding.Finding
 	listedAt map[string]time.Time
+	// contested maps the key of a machine that two backends list to the group that keeps it.
+	contested map[string]string
 }
 
 type member struct {
@@ -42,7 +44,7 @@ type View struct {
 
 // MinSize is the size below which the group cannot go now.
 func (v *View) MinSize() int {
-	if v.ReadOnly != "" {
+	if v.ReadOnly != "" || v.NoRemoval != "" {
 		return v.Target
 	}
 	return v.Min

@@ -26,6 +26,8 @@ type Commitment struct {
 	PerUnit float64
 	// Reservation is true for reserved capacity. Its free slots are billed as running machines.
 	Reservation bool
+	// Plan is true for a commitment to an amount of money.
+	Plan bool
 	// Targeted reservations serve only the groups that name them.
 	Targeted bool
 	// End is zero for a commitment without one.
@@ -159,7 +161,7 @@ func (s *snapshot) settle() {
 			m := g.members[memberID]
 			if m.pool.Market == OnDemand && !s.account.counted(memberID, m.firstSeen) {
 				var l ledger
-				l.draw(s, Key{Pool: m.pool, Windows: g.purchase.Windows}, 1, g.purchase.Reservations)
+				l.draw(s, Key{Pool: m.pool, Windows: g.purchase.Windows}, 1, g.purchase.Reservations.include)
 				l.deduct(s.unused)
 			}
 		}
@@ -190,11 +192,13 @@ type ledger struct {
 	}
 }
 
+func (r Reservations) include(c *Commitment) bool { return !c.Reservation || r.allow(c) }
+
 // draw covers as many of a number of machines as the unused commitments allow, and returns how many that is.
-func (l *ledger) draw(s *snapshot, key Key, machines float64, allowed Reservations) (covered float64) {
+func (l *ledger) draw(s *snapshot, key Key, machines float64, allowed func(*Commitment) bool) (covered float64) {
 	for i, unused := range s.unused {
 		c := &s.account.Commitments[i]
-		if unused <= dust || c.Reservation && !allowed.allow(c) {
+		if unused <= dust || !allowed(c) {
 			continue
 		}
 		units := s.units(c, key)

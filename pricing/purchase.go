@@ -75,6 +75,27 @@ type Purchase struct {
 	SpotPools        int
 	Volumes          []Volume
 	Reservations     Reservations
+
+	// FallsBack is true when the cloud buys on-demand where it gets no spot machine, and FallingBack while it is
+	// seen to do so.
+	FallsBack, FallingBack bool
+	// BeforeSpot are the commitments that the cloud uses up before it buys a spot machine.
+	BeforeSpot Commitments
+}
+
+// Commitments selects commitments by kind.
+type Commitments struct {
+	// Reserved are for a machine type, and Plans for an amount of money.
+	Reserved, Plans bool
+}
+
+func (k Commitments) include(c *Commitment) bool {
+	return !c.Reservation && (k.Plans && c.Plan || k.Reserved && !c.Plan)
+}
+
+// MixesMarkets reports whether two of the group's machines may be bought in different ways.
+func (p *Purchase) MixesMarkets() bool {
+	return p.SpotPercent > 0 && (p.SpotPercent < 100 || p.OnDemandBase > 0 || p.FallsBack || p.BeforeSpot != Commitments{})
 }
 
 // OnDemandNodes is how many of a group's first size nodes are on-demand. Fractions round toward on-demand.

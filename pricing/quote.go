@@ -53,8 +53,13 @@ func (q *quoter) quote(order Order) Quote {
 		q.buy(CapacityBlock, count)
 	} else {
 		onDemand := p.OnDemandNodes(size+count) - p.OnDemandNodes(size)
+		spot := count - onDemand
+		spot -= q.useUp(p.BeforeSpot, spot)
+		if p.FallingBack || p.FallsBack && !q.anyOpen(Spot) {
+			onDemand, spot = onDemand+spot, 0
+		}
 		q.buy(OnDemand, onDemand)
-		q.buy(Spot, count-onDemand)
+		q.buy(Spot, spot)
 	}
 	result := Quote{Price: q.total, Prepaid: q.prepaid, SoldOut: q.soldOut}
 	result.PerHour += float64(count) * q.volumes.perHour(p.Volumes)
@@ -68,6 +73,8 @@ type quoter struct {
 	order   Order
 	perZone map[string]float64
 	ledger  ledger
+	// onlyZone spares zones an allocation.
+	onlyZone [1]string
 
 	total   Price
 	prepaid float64
@@ -88,19 +95,49 @@ func (q *quoter) types() []Shape {
 	return q.order.Purchase.Types
 }
 
+func (q *quoter) zones() []string {
+	switch {
+	case q.order.Zone != "":
+		q.onlyZone[0] = q.order.Zone
+		return q.onlyZone[:]
+	case len(q.order.Purchase.Zones) == 0:
+		return anyZone
+	}
+	return q.order.Purchase.Zones
+}
+
+func (q *quoter) anyOpen(market Market) bool {
+	return slices.ContainsFunc(q.zones(), func(zone string) bool { return q.open(zone, market) })
+}
+
+// useUp buys as many of the nodes as unused commitments pay for in full, and returns how many that is.
+func (q *quoter) useUp(kinds Commitments, nodes int) (bought int) {
+	if kinds == (Commitments{}) || len(q.unused) == 0 {
+		return 0
+	}
+	for _, zone := range q.zones() {
+		for _, shape := range q.types() {
+			m := Machine{Shape: shape, Zone: zone, Market: OnDemand, Windows: q.order.Purchase.Windows}
+			if bought == nodes || !q.available(m.key().Pool) {
+				continue
+			}
+			if whole := math.Floor(q.ledger.draw(q.snapshot, m.key(), float64(nodes-bought), kinds.include) + dust); whole > 0 {
+				bought, q.prepaid = bought+int(whole), q.prepaid+whole
+				q.total.add(q.poolPrice(m), whole*PrepaidShare)
+			}
+		}
+	}
+	return bought
+}
+
 // buy spreads nodes as clouds do: the zones with the fewest nodes are filled up to a common level.
 func (q *quoter) buy(market Market, nodes int) {
 	if nodes <= 0 {
 		return
 	}
-	zones := q.order.Purchase.Zones
-	if q.order.Zone != "" {
-		zones = []string{q.order.Zone}
-	} else if len(zones) == 0 {
-		zones = anyZone
-	}
+	zones := q.zones()
 	q.ignoreSoldOut = false
-	if !slices.ContainsFunc(zones, func(zone string) bool { return q.open(zone, market) }) {
+	if !q.anyOpen(market) {
 		q.ignoreSoldOut, q.soldOut = true, true
 	}
 	level := math.Inf(1)
@@ -170,7 +207,7 @@ func (q *quoter) buyFrom(chosen []candidate, m Machine, nodes float64) {
 		case CapacityBlock:
 			prepaid = each
 		case OnDemand:
-			prepaid = q.ledger.draw(q.snapshot, m.key(), each, q.order.Purchase.Reservations)
+			prepaid = q.ledger.draw(q.snapshot, m.key(), each, q.order.Purchase.Reservations.include)
 		}
 		q.prepaid += prepaid
 		q.total.add(q.poolPrice(m), each-prepaid+prepaid*PrepaidShare)

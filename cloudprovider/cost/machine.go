@@ -46,7 +46,7 @@ func machineOf(node *apiv1.Node) pricing.Machine {
 
 // IsMarketLabel reports whether a label says how a node was bought.
 func IsMarketLabel(key string) bool {
-	return slices.Contains(marketLabels[:], key)
+	return slices.Contains(marketLabels[:], key) || strings.HasSuffix(key, "/node-lifecycle")
 }
 
 func marketOf(labels map[string]string) pricing.Market {

@@ -134,7 +134,10 @@ func (b *Backend) setDesired(ctx context.Context, s *state, machines int) error 
 		HonorCooldown:        aws.Bool(false),
 	}, once)
 	if err == nil || !awsclient.Refused(err) && machines > s.wanted {
-		b.note(s.name, func(l *ledger) { l.resized(s.desired, units) })
+		b.note(s.name, func(l *ledger) {
+			l.resized(s.desired, units)
+			l.setAt = time.Now()
+		})
 	}
 	if err != nil {
 		return fmt.Errorf("setting desired capacity to %d: %w", units, err)

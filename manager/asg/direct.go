@@ -51,6 +51,12 @@ func zonalShift(s *state) *bool {
 // no room. Beside errNotDirectly it returns what earlier calls launched.
 func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.Request) (manager.Launched, error) {
 	sizes := s.zoneSizes()
+	for zone, size := range sizes {
+		if request.Zone != "" && zone != request.Zone && s.rebalances() && sizes[request.Zone]+request.Count > size+s.unfilled()+1 {
+			// The zone was chosen from an older listing. AZRebalance would now answer by terminating a busy node.
+			return manager.Launched{}, errNotDirectly
+		}
+	}
 	maps.DeleteFunc(sizes, func(zone string, _ int) bool {
 		return !slices.Contains(s.AvailabilityZones, zone) || request.Zone != "" && request.Zone != zone
 	})
@@ -156,7 +162,7 @@ func (b *Backend) noteLaunched(s *state, collections []astypes.InstanceCollectio
 					InstanceId: &id, InstanceType: collection.InstanceType, AvailabilityZone: collection.AvailabilityZone,
 					LifecycleState: astypes.LifecycleStatePending, WeightedCapacity: aws.String(strconv.Itoa(s.weight)),
 				}
-				l.launched[id] = launch{instance: instance, at: time.Now()}
+				l.launched.Put(id, instance)
 				instances = append(instances, s.instance(instance))
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/manager/internal/ec2failure"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
 
@@ -64,53 +64,20 @@ func (b *Backend) recentFailure(ctx context.Context, s *state, since time.Time) 
 	return failure, err
 }
 
-// AWS gives a failed launch no error code of its own, only a message that sometimes quotes one.
-var (
-	soldOutText = regexp.MustCompile(
-		`(?i)InsufficientInstanceCapacity|UnfulfillableCapacity|no Spot capacity|do not have sufficient \S+ capacity|Unable to fulfill capacity|Insufficient capacity`)
-	// The rest of a pool's customers may still find capacity after one of these.
-	ownCapacityText = regexp.MustCompile(
-		`(?i)SpotMaxPriceTooLow|Spot request price|ReservationCapacityExceeded|requested reservation does not have|is not active yet`)
-	quotaText = regexp.MustCompile(
-		`(?i)VcpuLimitExceeded|InstanceLimitExceeded|VolumeLimitExceeded|MaxSpotInstanceCountExceeded|vCPU limit|Max spot instance count|are already running|quota`)
-	subnetText = regexp.MustCompile(`(?i)InsufficientFreeAddressesInSubnet|not enough free addresses`)
-
-	namedPool = regexp.MustCompile(`sufficient (\S+) capacity in the Availability Zone you requested \(([^)]+)\)`)
-	spotText  = regexp.MustCompile(`(?i)Could not launch Spot|Spot capacity`)
-)
-
-func classify(message string) manager.FailureClass {
-	switch {
-	case soldOutText.MatchString(message), ownCapacityText.MatchString(message):
-		return manager.Capacity
-	case quotaText.MatchString(message):
-		return manager.Quota
-	case subnetText.MatchString(message):
-		return manager.Subnet
-	default:
-		return manager.Configuration
-	}
-}
-
 // addFailure returns the failure that a message describes. It keeps the sold-out pools of the earlier one, which
 // may be nil. where holds as much as AWS said, apart from the message, about the pool that it tried.
 func (s *state) addFailure(earlier *manager.Failure, message string, where pricing.Pool, at time.Time) *manager.Failure {
-	failure := &manager.Failure{Class: classify(message), Message: message, At: at}
+	failure := &manager.Failure{Class: ec2failure.Class(message), Message: message, At: at}
 	if earlier != nil && at.Sub(earlier.At) < manager.SoldOutFor {
 		failure.SoldOut = earlier.SoldOut
 	}
-	if !soldOutText.MatchString(message) || s.Purchase == nil {
+	where, soldOut := ec2failure.SoldOut(message, where)
+	if !soldOut || s.Purchase == nil {
 		return failure
 	}
 
-	if named := namedPool.FindStringSubmatch(message); named != nil {
-		where.Type, where.Zone = named[1], named[2]
-	}
 	if len(s.AvailabilityZones) == 1 {
 		where.Zone = s.AvailabilityZones[0]
-	}
-	if where.Market == "" && spotText.MatchString(message) {
-		where.Market = pricing.Spot
 	}
 	where.Market = cmp.Or(where.Market, s.onlyMarket(), pricing.OnDemand)
 	for _, shape := range s.Purchase.Types {

@@ -1,7 +1,6 @@
 package asg
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -9,6 +8,7 @@ import (
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/manager/asg/describe"
+	"github.com/plimsoll-autoscaler/plimsoll/manager/internal/recent"
 )
 
 const (
@@ -31,10 +31,12 @@ type ledger struct {
 	expectedUntil time.Time
 	shown         bool
 	loweredFrom   int
+	// setAt is when we last wrote an absolute figure.
+	setAt time.Time
 
 	// launched and terminated are keyed by instance ID.
-	launched   map[string]launch
-	terminated map[string]termination
+	launched   *recent.Writes[astypes.Instance]
+	terminated *recent.Writes[termination]
 
 	// failuresSince is the start of the present shortfall. Earlier failures say nothing about it.
 	failuresSince time.Time
@@ -42,17 +44,11 @@ type ledger struct {
 	protectedAt time.Time
 }
 
-type launch struct {
-	instance astypes.Instance
-	at       time.Time
-}
-
 type termination struct {
 	// units is by how much it lowers desired capacity.
 	units int
 	// unclear is true while we do not know whether AWS applied it.
 	unclear bool
-	at      time.Time
 }
 
 // note runs f on a group's ledger, under the lock.
@@ -62,8 +58,8 @@ func (b *Backend) note(name string, f func(*ledger)) {
 	l := b.ledgers[name]
 	if l == nil {
 		l = &ledger{
-			launched:      map[string]launch{},
-			terminated:    map[string]termination{},
+			launched:      recent.New[astypes.Instance](maxLag),
+			terminated:    recent.New[termination](maxLag),
 			failuresSince: time.Now().Add(-inheritedFailures),
 		}
 		b.ledgers[name] = l
@@ -81,7 +77,7 @@ func (l *ledger) resized(from, to int) {
 }
 
 func (l *ledger) terminate(id string, units int, unclear bool) {
-	l.terminated[id] = termination{units: units, unclear: unclear, at: time.Now()}
+	l.terminated.Put(id, termination{units: units, unclear: unclear})
 	if !unclear {
 		l.expected -= units
 		l.loweredFrom -= units
@@ -91,22 +87,13 @@ func (l *ledger) terminate(id string, units int, unclear bool) {
 // replay applies the launches and terminations that a read does not show yet. It returns the instances, and the
 // change in desired capacity that goes with them.
 func (l *ledger) replay(listed []astypes.Instance, weight int) (instances []astypes.Instance, units int) {
-	maps.DeleteFunc(l.launched, func(_ string, e launch) bool { return time.Since(e.at) > maxLag })
-	maps.DeleteFunc(l.terminated, func(_ string, e termination) bool { return time.Since(e.at) > maxLag })
-
-	instances = slices.Clone(listed)
-	for _, instance := range listed {
-		delete(l.launched, aws.ToString(instance.InstanceId))
-	}
-	for _, id := range slices.Sorted(maps.Keys(l.launched)) {
-		instances = append(instances, l.launched[id].instance)
-		units += weight
-	}
+	unlisted := l.launched.Unlisted(listed, func(instance astypes.Instance) string { return aws.ToString(instance.InstanceId) })
+	instances, units = slices.Concat(listed, unlisted), len(unlisted)*weight
 
 	stillLive := map[string]bool{}
 	for i, instance := range instances {
 		id := aws.ToString(instance.InstanceId)
-		if t, found := l.terminated[id]; found && stageOf(instance).live() {
+		if t, found := l.terminated.Get(id); found && stageOf(instance).live() {
 			stillLive[id] = true
 			if !t.unclear {
 				instances[i].LifecycleState = astypes.LifecycleStateTerminating
@@ -114,12 +101,18 @@ func (l *ledger) replay(listed []astypes.Instance, weight int) (instances []asty
 			}
 		}
 	}
-	for id, t := range l.terminated {
+	for id, t := range l.terminated.All() {
 		if t.unclear && !stillLive[id] {
 			l.terminate(id, t.units, false)
 		}
 	}
 	return instances, units
+}
+
+// contested reports whether our last absolute write may have overwritten a higher figure of somebody else's.
+// AWS would then be terminating instances that reads still show as live.
+func (l *ledger) contested(read int) bool {
+	return time.Since(l.setAt) < maxLag && read > max(l.expected, l.loweredFrom)
 }
 
 // desired weighs the desired capacity of a read against our own writes. It returns the best guess, and the least

@@ -2,7 +2,6 @@ package asg
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -34,8 +33,10 @@ func (b *Backend) List(ctx context.Context, only []string) (manager.Listing, err
 	groups, err := b.selected(ctx, only)
 	if err != nil {
 		if awsclient.Misconfigured(err) {
-			err = fmt.Errorf("%w: check the credentials, the region and that the role allows autoscaling:DescribeAutoScalingGroups: %w",
-				manager.ErrMisconfigured, err)
+			err = &manager.SetupError{
+				Cause: awsclient.Reason(err), Err: err,
+				Remedy: "check the credentials, the region and that the role allows autoscaling:DescribeAutoScalingGroups",
+			}
 		}
 		return manager.Listing{}, err
 	}

@@ -58,6 +58,9 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 		case s.unclear[id]:
 			again = true
 			problems = append(problems, fmt.Errorf("it is not yet known whether an earlier call terminated %s", id))
+		case s.contested:
+			again = true
+			problems = append(problems, fmt.Errorf("somebody else has just resized the group too, so AWS may be terminating %s already", id))
 		case !slices.Contains(ids, id):
 			ids = append(ids, id)
 		}

@@ -31,6 +31,8 @@ type state struct {
 	wanted, base int
 	// unclear holds the IDs of instances that we may or may not have terminated.
 	unclear map[string]bool
+	// contested is true while AWS may be terminating any of them, unseen.
+	contested bool
 }
 
 func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
@@ -41,9 +43,11 @@ func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
 
 		var units, atLeast int
 		s.Instances, units = l.replay(g.Instances, s.weight)
-		s.desired, atLeast = l.desired(max(int(aws.ToInt32(g.DesiredCapacity))+units, 0))
+		read := max(int(aws.ToInt32(g.DesiredCapacity))+units, 0)
+		s.desired, atLeast = l.desired(read)
+		s.contested = l.contested(read)
 		s.wanted, s.base = s.machines(s.desired), s.machines(atLeast)
-		for id, t := range l.terminated {
+		for id, t := range l.terminated.All() {
 			s.unclear[id] = t.unclear
 		}
 	})

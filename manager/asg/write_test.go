@@ -182,6 +182,7 @@ func TestDirectLaunchKeepsZonesLevelAndGoesRoundASoldOutOne(t *testing.T) {
 		s.increase(308)
 		s.aws.SellOut(awsemu.Pool{Zone: "us-east-1a"})
 		s.increase(4)
+		s.aws.Suspend("g", "AZRebalance")
 		if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 1, Zone: "us-east-1c"}); err != nil {
 			s.Fatal(err)
 		}
@@ -319,5 +320,46 @@ func TestWritesKeepToTheLimitsOfTheFlag(t *testing.T) {
 		if got := s.aws.Group("g").Desired; got != 4 {
 			s.Errorf("desired capacity %d", got)
 		}
+	})
+}
+
+func TestZonalLaunchThatWouldSetOffRebalancingBuysNothing(t *testing.T) {
+	play(t, launchingRole, awsemu.GroupSpec{Zones: threeZones, Desired: 3, Max: 9}, func(s *scene) {
+		if err := s.aws.SetDesired("g", 4); err != nil {
+			s.Fatal(err)
+		}
+		s.aws.Reconcile("g")
+		if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 1, Zone: threeZones[0]}); err != nil {
+			s.Fatal(err)
+		}
+		time.Sleep(10 * time.Minute)
+		s.want(4, 4)
+
+		if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 1, Zone: threeZones[1]}); err != nil {
+			s.Fatal(err)
+		}
+		if err := s.m.Increase(s.Context(), "g", manager.Request{Count: 2, Zone: threeZones[2]}); err != nil {
+			s.Fatal(err)
+		}
+		s.want(7, 7)
+	})
+}
+
+func TestRemovalWaitsAfterOverwritingAnOutsider(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 3, Max: 9}, func(s *scene) {
+		oldest := machines(s.aws, "g")[0]
+		s.aws.SetReadLag(50 * time.Second)
+		if err := s.aws.SetDesired("g", 5); err != nil {
+			s.Fatal(err)
+		}
+		time.Sleep(45 * time.Second)
+		// No read shows the 5 yet. This writes 4, and AWS takes the oldest machine.
+		s.increase(1)
+		time.Sleep(10 * time.Second)
+		if err := s.remove(oldest); err == nil {
+			s.Error("the removal went ahead")
+		}
+		time.Sleep(5 * time.Minute)
+		s.want(4, 4)
 	})
 }

@@ -103,7 +103,7 @@ func (p *planReader) list(ctx context.Context, r *reading) ([]plantypes.SavingsP
 
 // planCommitment counts in money: a machine uses as much of the plan as its rate under the plan.
 func planCommitment(plan plantypes.SavingsPlan, currency pricing.Currency) (pricing.Commitment, error) {
-	c := pricing.Commitment{ID: aws.ToString(plan.SavingsPlanId), PerUnit: 1}
+	c := pricing.Commitment{ID: aws.ToString(plan.SavingsPlanId), PerUnit: 1, Plan: true}
 	// A plan whose end cannot be read lasts for as long as AWS lists it as active.
 	c.End, _ = time.Parse(time.RFC3339, aws.ToString(plan.End))
 	var err error

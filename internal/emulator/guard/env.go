@@ -14,7 +14,7 @@ const (
 	SecretAccessKey = "plimsoll-test-secret"
 )
 
-// Environ returns the environment for a child process: this one's, without its AWS and proxy settings, with static
+// Environ returns the environment for a child process: this one's, without its cloud and proxy settings, with static
 // credentials, no metadata service and no shared files. The extra KEY=value entries come last, so they win.
 //
 // AWS_ENDPOINT_URL names loopback port 0, where nothing can listen, until extra names an emulator. An SDK that
@@ -46,12 +46,13 @@ func safeSettings() []string {
 		"AWS_CONFIG_FILE=" + os.DevNull,
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"AWS_ENDPOINT_URL=http://127.0.0.1:0",
+		"SPOTINST_CREDENTIALS_FILE=" + os.DevNull,
 	}
 }
 
 func steersClients(entry string) bool {
 	key, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-	return strings.HasPrefix(key, "AWS_") || strings.HasSuffix(key, "_PROXY")
+	return strings.HasPrefix(key, "AWS_") || strings.HasPrefix(key, "SPOTINST_") || strings.HasSuffix(key, "_PROXY")
 }
 
 // mustApply stops the tests, which are not safe to run half guarded.

@@ -21,6 +21,7 @@ type caches struct {
 	machines       *cache[string, templates.Machine]
 	nodegroups     *cache[nodegroupName, nodegroup]
 	zones          *cache[struct{}, map[string]string]
+	subnets        *cache[string, templates.Zone]
 }
 
 // reader makes the calls behind the caches.
@@ -35,14 +36,15 @@ func newCaches(clients *awsclient.Clients) caches {
 		matches:        newSingleCache("ec2:GetInstanceTypesFromInstanceRequirements", r.matches),
 		machines:       newCache("ec2:DescribeInstanceTypes", 100, r.machines),
 		nodegroups:     newSingleCache("eks:DescribeNodegroup", r.nodegroup),
-		// These two name no action, since a refusal of either is reported elsewhere.
+		// These name no action, since a refusal of any is reported elsewhere.
 		versions: newSingleCache("", r.versions),
 		zones:    newSingleCache("", r.zones),
+		subnets:  newCache("", 100, r.subnets),
 	}
 }
 
 func (c caches) all() []loader {
-	return []loader{c.versions, c.templates, c.configurations, c.images, c.matches, c.machines, c.nodegroups, c.zones}
+	return []loader{c.versions, c.templates, c.configurations, c.images, c.matches, c.machines, c.nodegroups, c.zones, c.subnets}
 }
 
 func (r reader) machines(ctx context.Context, names []string) (map[string]answer[templates.Machine], error) {

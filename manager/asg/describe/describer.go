@@ -79,20 +79,30 @@ func New(opts Options) *Describer {
 // Describe returns a description of each group, by name. The groups may be any subset of those in use. Calls must
 // not overlap. It never fails: a fault is a finding of the groups that it concerns.
 func (d *Describer) Describe(ctx context.Context, groups []astypes.AutoScalingGroup) map[string]Description {
-	all := d.caches.all()
-	for _, c := range all {
-		c.begin()
-	}
 	subjects := make([]subject, len(groups))
 	for i := range groups {
 		subjects[i] = d.observe(&groups[i])
 	}
-
 	described := make(map[string]Description, len(groups))
-	for first := true; ; first = false {
+	d.rounds(ctx, func() {
 		for _, s := range subjects {
 			described[s.name] = d.describe(s)
 		}
+	})
+	for _, s := range subjects {
+		described[s.name] = s.memory.keep(described[s.name])
+	}
+	return described
+}
+
+// rounds calls describe, and loads what it lacked, until it lacks nothing.
+func (d *Describer) rounds(ctx context.Context, describe func()) {
+	all := d.caches.all()
+	for _, c := range all {
+		c.begin()
+	}
+	for first := true; ; first = false {
+		describe()
 		if first {
 			d.caches.watchVersions()
 			d.spendBudget(all)
@@ -110,13 +120,9 @@ func (d *Describer) Describe(ctx context.Context, groups []astypes.AutoScalingGr
 		d.caches.applyVersions()
 	}
 
-	for _, s := range subjects {
-		described[s.name] = s.memory.keep(described[s.name])
-	}
 	d.tidy(all)
 	findings := deniedFindings(all)
 	d.findings.Store(&findings)
-	return described
 }
 
 // Findings concern the whole account, and may be read at any time. Those about optional actions are not among them:

@@ -126,10 +126,7 @@ func (b *draft) option(l launch, override astypes.LaunchTemplateOverrides) optio
 		KubernetesMinor: cmp.Or(img.KubernetesMinor, told.KubernetesMinor),
 	}}
 	if o.image.RootDevice == "" && o.image.Family != userdata.Unknown {
-		o.image.RootDevice = "/dev/xvda"
-		if o.image.Family == userdata.Windows {
-			o.image.RootDevice = "/dev/sda1"
-		}
+		o.image.RootDevice = usualRoot(o.image.Family)
 	}
 	o.disks = l.disks.over(b.nodegroup.disks(o.image).over(img.disks))
 	o.weight, _ = strconv.ParseFloat(aws.ToString(override.WeightedCapacity), 64)
@@ -148,6 +145,13 @@ func (b *draft) option(l launch, override astypes.LaunchTemplateOverrides) optio
 	b.lineage.images = append(b.lineage.images, id)
 	b.lineage.requirements = append(b.lineage.requirements, requirements)
 	return o
+}
+
+func usualRoot(family userdata.Family) string {
+	if family == userdata.Windows {
+		return "/dev/sda1"
+	}
+	return "/dev/xvda"
 }
 
 func (b *draft) matches(query requirementsQuery) []string {

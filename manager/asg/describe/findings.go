@@ -17,6 +17,8 @@ const (
 	CodeUnreadable finding.Code = "launch-settings-unreadable"
 	// CodeUnknownType is for a group with an instance type that is in no catalogue, or with no known type at all.
 	CodeUnknownType finding.Code = "instance-type-unknown"
+	// CodeUnknownZones is for a group that names only subnets, which cannot be read.
+	CodeUnknownZones finding.Code = "zones-unknown"
 )
 
 // failuresToReport keeps a refresh that fails once or twice from raising a finding.

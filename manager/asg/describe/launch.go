@@ -118,7 +118,7 @@ func fromTemplate(version ec2types.LaunchTemplateVersion) launch {
 		version:      aws.ToInt64(version.VersionNumber),
 		instanceType: string(data.InstanceType),
 		requirements: data.InstanceRequirements,
-		boot:         parseUserData(data.UserData),
+		boot:         ParseUserData(data.UserData),
 		disks:        disks{},
 		cores:        int64(aws.ToInt32(orZero(data.CpuOptions).CoreCount)),
 		threads:      int64(aws.ToInt32(orZero(data.CpuOptions).ThreadsPerCore)),
@@ -171,7 +171,7 @@ func fromConfiguration(c astypes.LaunchConfiguration) launch {
 	l := launch{
 		instanceType: aws.ToString(c.InstanceType),
 		imageID:      aws.ToString(c.ImageId),
-		boot:         parseUserData(c.UserData),
+		boot:         ParseUserData(c.UserData),
 		disks:        disks{},
 	}
 	if aws.ToString(c.SpotPrice) != "" {
@@ -185,7 +185,8 @@ func fromConfiguration(c astypes.LaunchConfiguration) launch {
 	return l
 }
 
-func parseUserData(encoded *string) userdata.Settings {
+// ParseUserData reads user data as EC2 takes it, in base64.
+func ParseUserData(encoded *string) userdata.Settings {
 	raw, err := base64.StdEncoding.DecodeString(aws.ToString(encoded))
 	if err != nil {
 		return userdata.Settings{Gaps: []userdata.Gap{{Setting: userdata.Everything, Reason: userdata.Malformed}}}

@@ -27,26 +27,32 @@ func strategy(name *string, byDefault pricing.Strategy) pricing.Strategy {
 	return cmp.Or(strategies[*name], pricing.AnyType)
 }
 
-// purchase takes what does not vary by type, such as volumes, from the best ranked option.
-func (b *draft) purchase(options []option, spec *templates.Spec) *pricing.Purchase {
-	first := options[0]
+// basePurchase takes what does not vary by type, such as volumes, from the best ranked option.
+func basePurchase(first option, spec *templates.Spec) *pricing.Purchase {
 	p := &pricing.Purchase{
 		Windows:          cmp.Or(first.image.Family, first.launch.boot.Family) == userdata.Windows,
 		OnDemandStrategy: pricing.Ranked,
 		SpotStrategy:     pricing.Ranked,
 		Volumes:          first.disks.volumes(),
-		Reservations:     b.reservations(first.launch),
 	}
 	for _, zone := range spec.Zones {
 		p.Zones = append(p.Zones, zone.Name)
 	}
 	listed := map[string]bool{}
 	for _, c := range spec.Candidates {
-		if listed[c.Machine.Name] {
-			continue
+		if !listed[c.Machine.Name] {
+			listed[c.Machine.Name] = true
+			p.Types = append(p.Types, catalogue.Shape(c.Machine))
 		}
-		listed[c.Machine.Name] = true
-		p.Types = append(p.Types, catalogue.Shape(c.Machine))
+	}
+	return p
+}
+
+func (b *draft) purchase(options []option, spec *templates.Spec) *pricing.Purchase {
+	first := options[0]
+	p := basePurchase(first, spec)
+	p.Reservations = b.reservations(first.launch)
+	for _, c := range spec.Candidates {
 		if weight := b.weight(options, c.Machine); weight > 0 {
 			if p.Weights == nil {
 				p.Weights = map[string]float64{}
