@@ -22,8 +22,9 @@ const failedLaunchCode = "placeholder-cannot-be-fulfilled"
 
 // nodeGroup is a handle, not a copy of state: the core keeps it across loops.
 type nodeGroup struct {
-	id      string
-	manager *manager.Manager
+	id       string
+	manager  *manager.Manager
+	unjoined *unjoined
 }
 
 // vanished stands in for a group that has gone while the core still holds its handle. An error in its place
@@ -61,26 +62,34 @@ func (g nodeGroup) DecreaseTargetSize(_ context.Context, delta int) error {
 }
 
 func (g nodeGroup) DeleteNodes(ctx context.Context, nodes []*apiv1.Node) error {
-	return g.manager.Remove(ctx, g.id, g.toRemove(nodes), false)
+	return g.remove(ctx, nodes, false)
 }
 
 func (g nodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*apiv1.Node) error {
-	return g.manager.Remove(ctx, g.id, g.toRemove(nodes), true)
+	return g.remove(ctx, nodes, true)
 }
 
-// toRemove spares an instance that the core takes for unregistered only because its cache holds another spelling
-// of the provider ID than the Node does.
-func (g nodeGroup) toRemove(nodes []*apiv1.Node) []string {
+func (g nodeGroup) remove(ctx context.Context, nodes []*apiv1.Node, force bool) error {
 	snapshot := g.manager.Snapshot()
 	providerIDs := make([]string, 0, len(nodes))
+	neverJoined := 0
 	for _, node := range nodes {
-		_, fake := node.Annotations[ca.FakeNodeReasonAnnotation]
-		if _, instance := snapshot.Lookup(node.Spec.ProviderID); fake && instance != nil && instance.ProviderID != node.Spec.ProviderID {
-			continue
+		reason, fake := node.Annotations[ca.FakeNodeReasonAnnotation]
+		if _, instance := snapshot.Lookup(node.Spec.ProviderID); fake && instance != nil {
+			if instance.ProviderID != node.Spec.ProviderID {
+				// It is registered. The core's cache holds another spelling of the provider ID than the Node does.
+				continue
+			}
+			if reason == ca.FakeNodeUnregistered && !instance.Placeholder {
+				neverJoined++
+			}
 		}
 		providerIDs = append(providerIDs, node.Spec.ProviderID)
 	}
-	return providerIDs
+	if neverJoined > 0 {
+		g.unjoined.note(ctx, g, neverJoined)
+	}
+	return g.manager.Remove(ctx, g.id, providerIDs, force)
 }
 
 var states = map[manager.State]ca.InstanceState{

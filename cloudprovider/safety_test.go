@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
+
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
@@ -186,5 +188,34 @@ func TestIdleGroupOfSeveralZonesReturnsToZeroInOneGo(t *testing.T) {
 		if desired, calls := cloud.Group("g").Desired, cloud.CallCount("TerminateInstanceInAutoScalingGroup"); desired != 0 || calls != 1 {
 			t.Errorf("desired capacity %d after %d calls", desired, calls)
 		}
+	})
+}
+
+func TestStaggeredMachinesThatNeverJoinBackTheGroupOff(t *testing.T) {
+	p := purchase{groups: []awsemu.GroupSpec{{Name: "broken"}, {Name: "good", Types: []string{"m5.4xlarge"}}},
+		quirks: map[string]kubelet.Quirks{"broken": {NeverJoins: true}}, flags: []string{"--max-node-provision-time=2m"}}
+	safely(t, p, func(t *testing.T, _ *awsemu.Emulator, s *sim.Sim) {
+		s.Deploy(wholeNodes("web", 1))
+		s.Run(time.Minute)
+		s.Scale("web", 2)
+		wantRunning(t, s, 5*time.Minute)
+		if !hasFindingCode(s, "machine-never-joined") {
+			t.Errorf("findings: %v", s.Findings())
+		}
+	})
+}
+
+func TestNodeThatVanishesDuringItsDrainStopsNothing(t *testing.T) {
+	p := purchase{groups: []awsemu.GroupSpec{{Name: "g", Desired: 2}}, flags: []string{"--scale-down-unneeded-time=30s", "--node-delete-delay-after-taint=2m"}}
+	safely(t, p, func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {
+		s.Deploy(sim.Workload{Name: "web", Replicas: 2, CPU: "200m", Memory: "1Gi"})
+		draining := func() int { return slices.IndexFunc(s.Nodes(), taints.HasToBeDeletedTaint) }
+		if !s.RunUntil(15*time.Minute, func() bool { return draining() >= 0 }) {
+			t.Fatal("no node was drained")
+		}
+		cloud.Terminate(s.Nodes()[draining()].Name, true)
+		s.Run(time.Minute)
+		s.Deploy(wholeNodes("more", 2))
+		wantRunning(t, s, 3*time.Minute)
 	})
 }

@@ -131,13 +131,13 @@ func (m *Manager) list(ctx context.Context, s *source, only []string) error {
 		logger.Info("Listing node groups works again", "backend", s.Name())
 	}
 	if s.err = err; err == nil {
-		m.apply(s, listing, only, began)
+		m.apply(klog.FromContext(ctx), s, listing, only, began)
 	}
 	return err
 }
 
 // apply takes in a listing that began at the given clock.
-func (m *Manager) apply(s *source, listing Listing, only []string, began uint64) {
+func (m *Manager) apply(logger klog.Logger, s *source, listing Listing, only []string, began uint64) {
 	if len(only) == 0 {
 		s.listedAt, s.findings = time.Now(), slices.Clone(listing.Findings)
 	}
@@ -148,6 +148,7 @@ func (m *Manager) apply(s *source, listing Listing, only []string, began uint64)
 		if g == nil {
 			g = newGroup(s)
 			m.groups[l.ID] = g
+			logger.Info("Found node group", "nodeGroupId", l.ID, "min", l.Min, "max", l.Max, "instances", len(l.Instances))
 		}
 		switch {
 		case g.source != s:
@@ -159,6 +160,7 @@ func (m *Manager) apply(s *source, listing Listing, only []string, began uint64)
 	for id, g := range m.groups {
 		if g.source == s && !listed[id] && !g.writing && (len(only) == 0 || slices.Contains(only, id)) {
 			delete(m.groups, id)
+			logger.Info("Node group is gone, or no longer selected", "nodeGroupId", id)
 		}
 	}
 }

@@ -28,21 +28,32 @@ type priceSource interface {
 	Run(context.Context)
 }
 
+// Check reports what is wrong with the flags and files, without calling a cloud. A standby replica calls it, so
+// that a rolling update stops at a broken pod.
+func Check(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) error {
+	_, _, err := prepare(ctx, core, opts)
+	return err
+}
+
+func prepare(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) (c *cloud, overrides *config.File, err error) {
+	if core.ExpanderNames != "" {
+		if _, err := expander.Parse(core.ExpanderNames); err != nil {
+			return nil, nil, err
+		}
+	}
+	if opts.ConfigFile != "" {
+		if overrides, err = config.Load(opts.ConfigFile); err != nil {
+			return nil, nil, err
+		}
+	}
+	c, err = newAWS(ctx, core, opts)
+	return c, overrides, err
+}
+
 // NewProvider checks the options and loads the node groups, waiting out throttling and outages.
 // The provider's background work stops with ctx, or on Cleanup.
 func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) (_ *cloudprovider.Provider, err error) {
-	if core.ExpanderNames != "" {
-		if _, err := expander.Parse(core.ExpanderNames); err != nil {
-			return nil, err
-		}
-	}
-	var overrides *config.File
-	if opts.ConfigFile != "" {
-		if overrides, err = config.Load(opts.ConfigFile); err != nil {
-			return nil, err
-		}
-	}
-	c, err := newAWS(ctx, core, opts)
+	c, overrides, err := prepare(ctx, core, opts)
 	if err != nil {
 		return nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cmd/internal/version"
+	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
 // shutdownGrace is shorter than the 30 s that the kubelet allows by default. Parts of the core ignore cancellation.
@@ -67,6 +68,9 @@ func run(ctx context.Context, args []string) error {
 	}
 	if !opts.election.LeaderElect {
 		return p.autoscale(ctx)
+	}
+	if err := wiring.Check(ctx, opts.core, opts.provider); err != nil {
+		return fmt.Errorf("checking the cloud provider's settings: %w", err)
 	}
 	lock, err := newLock(ctx, client, opts)
 	if err != nil {
