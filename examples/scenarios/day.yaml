@@ -2,14 +2,18 @@
 # All groups are on-demand, as least-waste cannot tell spot from on-demand and would lose on that alone.
 name: a day at a shop
 duration: 24h
+# The core's flags. A third of the default number of loops keeps the demo short.
+flags: [--scan-interval=30s]
 
-# EKS managed node groups in us-east-1. Further keys: spot, labels, taints.
+# EKS managed node groups in us-east-1, added over the years and so of several generations. That is where
+# price can help: within one generation every size costs the same per CPU.
+# Further keys: spot, labels, taints.
 groups:
-  - {name: general-small, types: [m6i.large], zones: &zones [us-east-1a, us-east-1b, us-east-1c], min: 3, max: 30}
-  - {name: general, types: [m6i.xlarge], zones: *zones, max: 30}
-  - {name: general-large, types: [m6i.4xlarge], zones: *zones, max: 10}
-  - {name: compute, types: [c6i.2xlarge], zones: *zones, max: 20}
-  - {name: memory, types: [r6i.xlarge], zones: *zones, max: 20}
+  - {name: general-small, types: [m5.large], zones: &zones [us-east-1a, us-east-1b, us-east-1c], min: 3, max: 30}
+  - {name: general, types: [m6a.xlarge], zones: *zones, max: 30}
+  - {name: general-large, types: [m7i.2xlarge], zones: *zones, max: 10}
+  - {name: compute, types: [c6a.2xlarge], zones: *zones, max: 20}
+  - {name: memory, types: [r5.xlarge], zones: *zones, max: 20}
 
 # A curve gives the replicas at equal steps through the day: here every two hours, from midnight.
 # Further keys: resources, nodeSelector, tolerations, annotations, volumeZone.
