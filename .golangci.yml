@@ -74,8 +74,10 @@ linters:
           files: ["**/cloudprovider/**", "**/manager/*.go", "**/pricing/*.go", "!$test"]
           deny:
             - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/asg, desc: only the wiring names a backend }
+            - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/ocean, desc: only the wiring names a backend }
             - { pkg: github.com/plimsoll-autoscaler/plimsoll/wiring, desc: the wiring imports this package }
             - { pkg: github.com/aws, desc: an SDK belongs to its backend }
+            - { pkg: github.com/spotinst, desc: an SDK belongs to its backend }
         production:
           files:
             - "**/awsclient/**"

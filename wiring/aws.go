@@ -16,8 +16,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
-	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/asg"
+	"github.com/plimsoll-autoscaler/plimsoll/manager/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 	awsprice "github.com/plimsoll-autoscaler/plimsoll/pricing/aws"
 )
@@ -41,38 +41,63 @@ var awsShapes = sync.OnceValue(func() []pricing.Shape {
 })
 
 func newAWS(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) (*cloud, error) {
-	selection, err := awsSelection(core)
+	groups, specs, err := awsSelection(core)
+	if err != nil {
+		return nil, err
+	}
+	spot, err := newOcean(specs, opts)
 	if err != nil {
 		return nil, err
 	}
 	clients, err := awsclient.New(ctx, awsclient.Options{
 		CloudConfig: core.CloudConfig, Version: opts.Version, Base: opts.AWSConfig,
-		FallbackRegion: func(ctx context.Context) (string, error) { return regionOfNodes(ctx, core.KubeClientOpts) },
+		FallbackRegion: func(ctx context.Context) (string, error) { return spot.region(ctx, core.KubeClientOpts) },
 	})
 	if err != nil {
 		return nil, err
 	}
-	backend := asg.New(asg.Options{Clients: clients, Selection: selection, StaticCatalogue: core.AWSUseStaticInstanceList})
 	prices, err := awsprice.New(awsprice.Options{
 		Clients: clients, Shapes: awsShapes(), PricingRegion: opts.PricingRegion, Isolated: opts.IsolatedVPC, RatesFile: opts.RatesFile,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &cloud{backends: []manager.Backend{backend}, prices: prices, gpus: awsGPUs}, nil
+	c := &cloud{prices: prices, gpus: awsGPUs}
+	if specs.Empty() || len(groups.Named)+len(groups.Tags) > 0 {
+		c.backends = append(c.backends, asg.New(asg.Options{Clients: clients, Selection: groups, StaticCatalogue: core.AWSUseStaticInstanceList}))
+	}
+	spot.addTo(c, clients, core)
+	return c, nil
 }
 
-func awsSelection(core coreconfig.AutoscalingOptions) (asg.Selection, error) {
-	named := map[string]asg.Limits{}
+// awsSelection shares the flags out between Auto Scaling groups and Ocean's launch specs.
+func awsSelection(core coreconfig.AutoscalingOptions) (groups asg.Selection, specs ocean.Selection, err error) {
+	groups.Named, specs.Named = map[string]asg.Limits{}, map[string]ocean.Limits{}
 	for _, value := range core.NodeGroups {
 		spec, err := dynamic.SpecFromString(value, true)
-		if err != nil {
-			return asg.Selection{}, fmt.Errorf("--nodes=%s: expected MIN:MAX:NAME: %w", value, err)
+		switch {
+		case err != nil:
+			return groups, specs, fmt.Errorf("--nodes=%s: expected MIN:MAX:NAME: %w", value, err)
+		case ocean.IsLaunchSpecID(spec.Name):
+			specs.Named[spec.Name] = ocean.Limits{Min: spec.MinSize, Max: spec.MaxSize}
+		default:
+			groups.Named[spec.Name] = asg.Limits{Min: spec.MinSize, Max: spec.MaxSize}
 		}
-		named[spec.Name] = asg.Limits{Min: spec.MinSize, Max: spec.MaxSize}
 	}
-	tags, err := asg.ParseDiscovery(core.NodeGroupAutoDiscovery)
-	return asg.Selection{Named: named, Tags: tags}, err
+	var tagged []string
+	for _, value := range core.NodeGroupAutoDiscovery {
+		if !ocean.IsDiscovery(value) {
+			tagged = append(tagged, value)
+			continue
+		}
+		discovery, err := ocean.ParseDiscovery(value)
+		if err != nil {
+			return groups, specs, err
+		}
+		specs.Discoveries = append(specs.Discoveries, discovery)
+	}
+	groups.Tags, err = asg.ParseDiscovery(tagged)
+	return groups, specs, err
 }
 
 // regionOfNodes reads the region from the label of an EC2 node. It is empty if the cluster has none.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/manager/ocean"
 )
 
 // DefaultProvider is the default value of --cloud-provider.
@@ -29,6 +30,8 @@ type Options struct {
 	PriceWait time.Duration
 	// AWSConfig replaces the SDK's default loader, so that the environment plays no part.
 	AWSConfig *aws.Config
+	// Ocean says how Spot's API is reached. AddFlags sets its URL.
+	Ocean ocean.ClientOptions
 	// WrapBackend decorates each backend.
 	WrapBackend func(manager.Backend) manager.Backend
 }
@@ -43,4 +46,6 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 		"Region whose Pricing API endpoint is called. The default is the nearest one in the partition.")
 	fs.BoolVar(&o.IsolatedVPC, "aws-isolated-vpc", false,
 		"Make no call to the Pricing or Savings Plans API, and use built-in on-demand prices.")
+	fs.StringVar(&o.Ocean.URL, "ocean-api-url", ocean.DefaultURL,
+		"Address of Spot's API. It is called only when an Ocean launch spec or cluster is selected.")
 }

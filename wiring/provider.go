@@ -18,6 +18,8 @@ type cloud struct {
 	backends []manager.Backend
 	prices   priceSource
 	gpus     cloudprovider.GPUs
+	// pinningLabels are the pod labels by which the cloud's own scaler is told not to evict.
+	pinningLabels []string
 }
 
 // priceSource fills a price book.
@@ -74,7 +76,7 @@ func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts O
 		return nil, err
 	}
 	provider, err := cloudprovider.New(ctx, cloudprovider.Options{
-		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, Stop: stop,
+		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, PinningLabels: c.pinningLabels, Stop: stop,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("building the provider: %w", err)

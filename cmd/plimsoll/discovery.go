@@ -26,7 +26,7 @@ type discovery struct {
 func (d *discovery) addFlags(set *pflag.FlagSet) {
 	set.StringArrayVar(&d.core.NodeGroups, "nodes", nil, "A group and its limits, as MIN:MAX:NAME. May be repeated.")
 	set.StringArrayVar(&d.core.NodeGroupAutoDiscovery, "node-group-auto-discovery", nil,
-		"Find groups by their tags, as asg:tag=KEY[=VALUE][,...]. May be repeated.")
+		"Find groups, as asg:tag=KEY[=VALUE][,...] or ocean:cluster=ID|NAME[,tag=KEY[=VALUE]...]. May be repeated.")
 	set.StringVar(&d.core.CloudConfig, "cloud-config", "", "The autoscaler's cloud-config file.")
 	set.BoolVar(&d.core.AWSUseStaticInstanceList, "aws-use-static-instance-list", false,
 		"Use the built-in instance types without asking EC2.")

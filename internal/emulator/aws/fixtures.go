@@ -113,6 +113,11 @@ func mixedPolicy(spec GroupSpec, template *astypes.LaunchTemplateSpecification) 
 	}
 }
 
+// UserData returns the stock user data for labels and taints (key=value:Effect).
+func (e *Emulator) UserData(labels map[string]string, taints []string) string {
+	return e.nodeConfig(GroupSpec{Labels: labels, Taints: taints}, 0)
+}
+
 // nodeConfig writes AL2023 user data. A maxPods of zero leaves the limit to the node.
 func (e *Emulator) nodeConfig(spec GroupSpec, maxPods int) string {
 	var labels, flags []string

@@ -1,0 +1,118 @@
+package ocean
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+)
+
+// settlePause lets a detach whose reply was lost take effect before the cluster is read again.
+const settlePause = 2 * time.Second
+
+// Remove implements manager.Backend.
+//
+// Each instance has a call of its own, since the reply to a batch does not say which of them were detached.
+func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string) (gone []string, err error) {
+	err = b.write(ctx, group, func(c *cluster, _ *launchSpec) error {
+		var problems []error
+		for _, providerID := range providerIDs {
+			if err := c.remove(ctx, group, manager.Key(providerID)); err != nil {
+				problems = append(problems, fmt.Errorf("detaching %s: %w", manager.Key(providerID), err))
+			} else {
+				gone = append(gone, providerID)
+			}
+		}
+		return errors.Join(problems...)
+	})
+	return gone, err
+}
+
+func (c *cluster) remove(ctx context.Context, group, id string) error {
+	var failed *callError
+	for range attempts {
+		if due, err := c.removable(group, id); !due {
+			return err
+		}
+		target := c.target
+		if failed = c.detach(ctx, id); failed == nil {
+			c.target--
+			c.noteDetached(id)
+			return nil
+		}
+		if failed.denied() || !failed.unclear() && !failed.rejected() {
+			break
+		}
+
+		// A detached node may stay listed for minutes, but the cluster's target shows the decrement. Without this
+		// look, a repeat might lower the target twice.
+		if failed.unclear() {
+			_ = sleep(ctx, settlePause) // The read fails if the context has ended.
+		}
+		if err := c.read(ctx); err != nil {
+			return errors.Join(failed, err)
+		}
+		_, unlisted := c.launched.Get(id)
+		switch {
+		case failed.unclear() && c.target < target:
+			c.noteDetached(id)
+			return nil
+		case failed.rejected() && unlisted:
+			// Ocean neither lists nor knows it. Should it be listed after all, it is a member again.
+			c.forget(id)
+			return nil
+		case failed.rejected() && c.index(id) >= 0:
+			return failed
+		}
+	}
+	return failed
+}
+
+// removable is false, with no error, for an instance that is gone already. The call itself checks nothing: it takes
+// any instance of the cluster.
+func (c *cluster) removable(group, id string) (bool, error) {
+	i, spec := c.index(id), c.spec(group)
+	switch {
+	case i < 0 || c.isDetached(c.current[i]):
+		return false, nil
+	case spec == nil:
+		return false, errNoGroup
+	case c.current[i].LaunchSpecID != group:
+		return false, errors.New("it belongs to another launch spec")
+	case c.readOnly() != "":
+		return false, errors.New(c.readOnly())
+	case c.rolling(group):
+		return false, errors.New("the group keeps its nodes while " + rollInProgress)
+	}
+	if bounds := c.bounds(spec); bounds.live <= bounds.Min {
+		return false, errors.New("the launch spec or its Ocean cluster is at its minimum size")
+	}
+	return true, nil
+}
+
+func (c *cluster) detach(ctx context.Context, id string) *callError {
+	ids, _ := json.Marshal([]string{id}) // Strings always marshal.
+	// Neither switch has a documented default.
+	_, failed := call[struct{}](ctx, c.client, request{method: http.MethodPut, route: routeDetach, id: c.id, body: json.RawMessage(
+		`{"instancesToDetach":` + string(ids) + `,"shouldTerminateInstances":true,"shouldDecrementTargetCapacity":true}`)})
+	return failed
+}
+
+func (c *cluster) index(id string) int {
+	return slices.IndexFunc(c.current, func(n node) bool { return n.InstanceID == id })
+}
+
+func (c *cluster) noteDetached(id string) {
+	c.detached.Put(id, struct{}{})
+	c.launched.Delete(id)
+}
+
+func (c *cluster) forget(id string) {
+	c.launched.Delete(id)
+	c.current = slices.DeleteFunc(c.current, func(n node) bool { return n.InstanceID == id })
+}
