@@ -5,8 +5,8 @@ duration: 24h
 # The core's flags. A third of the default number of loops keeps the demo short.
 flags: [--scan-interval=30s]
 
-# EKS managed node groups in us-east-1, added over the years and so of several generations. That is where
-# price can help: within one generation every size costs the same per CPU.
+# EKS managed node groups in us-east-1, added over the years and so of several generations. Each shape has one
+# type, so the tightest fit is nearly always the cheapest too. In alternatives.yaml it is not.
 # Further keys: spot, labels, taints.
 groups:
   - {name: general-small, types: [m5.large], zones: &zones [us-east-1a, us-east-1b, us-east-1c], min: 3, max: 30}

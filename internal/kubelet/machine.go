@@ -62,6 +62,8 @@ type Quirks struct {
 	NeverJoins bool
 	// ProviderIDZone, if set, replaces the zone in the provider ID.
 	ProviderIDZone string
+	// SameMemory makes all machines of a type report the same memory, for comparisons that need equal nodes.
+	SameMemory bool
 	// Labels and Taints are added, as by a script that nothing else can read.
 	Labels map[string]string
 	Taints []apiv1.Taint

@@ -24,7 +24,7 @@ func (m *Machine) Node(quirks Quirks) (*apiv1.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("booting %s: %w", m.Name, err)
 	}
-	capacity, allocatable, err := m.resources(&s)
+	capacity, allocatable, err := m.resources(&s, &quirks)
 	if err != nil {
 		return nil, fmt.Errorf("booting %s: %w", m.Name, err)
 	}

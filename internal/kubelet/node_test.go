@@ -112,16 +112,16 @@ func TestNode(t *testing.T) {
 }
 
 func TestMemoryVariesBelowNominal(t *testing.T) {
-	sizes := map[int64]bool{}
+	sizes, same := map[int64]bool{}, map[int64]bool{}
 	for i := range 100 {
 		machine := Machine{Name: fmt.Sprint("i-", i), MemoryMiB: 32768}
-		sizes[machine.memory()] = true
-		if lost := 1 - float64(machine.memory())/float64(32*gib); lost < 0.027 || lost > 0.05 {
+		sizes[machine.memory(&Quirks{})], same[machine.memory(&Quirks{SameMemory: true})] = true, true
+		if lost := 1 - float64(machine.memory(&Quirks{}))/float64(32*gib); lost < 0.027 || lost > 0.05 {
 			t.Errorf("%s loses %.3f of its memory", machine.Name, lost)
 		}
 	}
-	if len(sizes) < 2 {
-		t.Error("all machines have the same memory")
+	if len(sizes) < 2 || len(same) != 1 {
+		t.Errorf("%d sizes, and %d with SameMemory; want several and one", len(sizes), len(same))
 	}
 }
 

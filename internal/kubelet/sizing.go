@@ -24,12 +24,15 @@ const (
 
 // memory is what the kernel leaves of the advertised size: it takes a share and a fixed part, and machines of
 // one type differ by up to a hundredth.
-func (m *Machine) memory() int64 {
+func (m *Machine) memory(quirks *Quirks) int64 {
 	nominal := m.MemoryMiB * mib
 	if m.OS == Windows {
 		return nominal - 400*kib
 	}
 	perMille := 27 + int64(crc32.ChecksumIEEE([]byte(m.Name))%11)
+	if quirks.SameMemory {
+		perMille = 32
+	}
 	lost := nominal*perMille/1000 + min(200*mib, nominal/25)
 	return (nominal - lost) / (4 * kib) * (4 * kib)
 }
@@ -86,10 +89,10 @@ func (m *Machine) kubeReserved(s *settings) map[string]string {
 	return reserved
 }
 
-func (m *Machine) resources(s *settings) (capacity, allocatable apiv1.ResourceList, err error) {
+func (m *Machine) resources(s *settings, quirks *Quirks) (capacity, allocatable apiv1.ResourceList, err error) {
 	capacity = apiv1.ResourceList{
 		apiv1.ResourceCPU:              *resource.NewQuantity(m.CPUs, resource.DecimalSI),
-		apiv1.ResourceMemory:           *resource.NewQuantity(m.memory(), resource.BinarySI),
+		apiv1.ResourceMemory:           *resource.NewQuantity(m.memory(quirks), resource.BinarySI),
 		apiv1.ResourceEphemeralStorage: *resource.NewQuantity(m.filesystem(), resource.BinarySI),
 		apiv1.ResourcePods:             *resource.NewQuantity(m.pods(s), resource.DecimalSI),
 	}

@@ -76,6 +76,9 @@ func newWorld(seed uint64) *world {
 		latency:  pick(d, 0, 200*time.Millisecond, 2*time.Second),
 		bootTime: d.seconds(30, 90),
 	}
+	// The backend assumes that reads show a machine before it becomes a node. Where they do not, no lowering of
+	// desired capacity is safe, as the unseen node can be neither counted nor protected.
+	w.bootTime = max(w.bootTime, w.lag+w.latency+10*time.Second)
 	if d.oneIn(2) {
 		w.granted = append(w.granted, "autoscaling:LaunchInstances", "ec2:CreateFleet")
 	}

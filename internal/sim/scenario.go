@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -222,6 +223,10 @@ func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
 		for _, g := range sc.Groups {
 			cloud.AddManagedGroup(awsemu.GroupSpec{
 				Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
+				Edit: func(group *astypes.AutoScalingGroup) {
+					// EKS points its groups at a numbered version.
+					group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("1")
+				},
 			})
 		}
 		// The status ConfigMap decides nothing, and is slow to write.

@@ -2,9 +2,9 @@ package sim_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -46,18 +46,20 @@ func TestScenarioPlays(t *testing.T) {
 	}
 }
 
-func TestExampleScenarioReadsHoweverSaved(t *testing.T) {
-	data, err := os.ReadFile("../../examples/scenarios/day.yaml")
-	if err != nil {
-		t.Fatal(err)
+func TestExampleScenariosReadHoweverSaved(t *testing.T) {
+	paths, err := filepath.Glob("../../examples/scenarios/*.yaml")
+	if len(paths) == 0 {
+		t.Fatalf("no scenario was found: %v", err)
 	}
-	want := readScenario(t, string(data))
-	if want.Duration.Duration != 24*time.Hour {
-		t.Errorf("the day lasts %s", want.Duration.Duration)
-	}
-	got := readScenario(t, "\ufeff"+strings.ReplaceAll(string(data), "\n", "\r\n"))
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		saved := "\ufeff" + strings.ReplaceAll(string(data), "\n", "\r\n")
+		if diff := cmp.Diff(readScenario(t, string(data)), readScenario(t, saved)); diff != "" {
+			t.Errorf("%s: %s", path, diff)
+		}
 	}
 }
 
