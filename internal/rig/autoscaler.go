@@ -35,6 +35,8 @@ type AutoscalerOptions struct {
 	Binary string
 	// Args follow the Deployment's own and the shortened timers, and so override them.
 	Args []string
+	// OnlyArgs leaves out the Deployment's own, which another binary may not know.
+	OnlyArgs bool
 	// Env follows ClusterOptions.Env.
 	Env []string
 }
@@ -54,9 +56,16 @@ func (c *Cluster) StartAutoscaler(opts AutoscalerOptions) *Autoscaler {
 	c.t.Helper()
 	address, err := FreeAddress()
 	c.Must("starting the autoscaler", err)
+	var deployed []string
+	if !opts.OnlyArgs {
+		deployed = c.manifest.args()
+	}
+	if !c.opts.InPlace {
+		deployed = append(deployed, "--namespace="+c.Name)
+	}
 	process, err := StartProcess(ProcessOptions{
 		Name: "autoscaler", Path: opts.Binary, Dir: c.t.ArtifactDir(),
-		Args: slices.Concat(c.manifest.args(), shortTimers, []string{"--kubeconfig=" + c.kubeconfig, "--address=" + address}, opts.Args),
+		Args: slices.Concat(deployed, shortTimers, []string{"--kubeconfig=" + c.kubeconfig, "--address=" + address}, opts.Args),
 		Env:  guard.Environ(slices.Concat(c.opts.Env, opts.Env)...),
 	})
 	c.Must("starting the autoscaler", err)
@@ -118,7 +127,17 @@ func (a *Autoscaler) Get(ctx context.Context, path string) (string, error) {
 
 // Metric returns the value of a series, which is spelled as on the metrics page.
 func (a *Autoscaler) Metric(ctx context.Context, series string) (float64, error) {
-	page, err := a.Get(ctx, "/metrics")
+	return Metric(ctx, a.address, series)
+}
+
+// Loops returns the number of loops that the core has finished.
+func (a *Autoscaler) Loops(ctx context.Context) (float64, error) {
+	return a.Metric(ctx, `cluster_autoscaler_function_duration_seconds_count{function="main"}`)
+}
+
+// Metric returns the value of a series on the metrics page at an address.
+func Metric(ctx context.Context, address, series string) (float64, error) {
+	page, err := Get(ctx, "http://"+address+"/metrics")
 	if err != nil {
 		return 0, err
 	}
@@ -135,7 +154,7 @@ func (a *Autoscaler) AwaitLoops(n int) {
 	a.cluster.t.Helper()
 	goal := 0.0
 	a.cluster.Await(fmt.Sprintf("the autoscaler has run %d loops", n), func(ctx context.Context) error {
-		loops, err := a.Metric(ctx, `cluster_autoscaler_function_duration_seconds_count{function="main"}`)
+		loops, err := a.Loops(ctx)
 		if err != nil {
 			return err
 		}

@@ -30,6 +30,9 @@ type ClusterOptions struct {
 	InPlace bool
 	// Machines returns the machines that are running. It is called several times a second.
 	Machines func(context.Context) ([]kubelet.Machine, error)
+	// BootTime and Quirks are the kubelets'.
+	BootTime time.Duration
+	Quirks   map[string]kubelet.Quirks
 	// Env is added to the guarded environment of each autoscaler, and leads it to its cloud.
 	Env []string
 }
@@ -86,7 +89,7 @@ func NewCluster(t testing.TB, plane *ControlPlane, opts ClusterOptions) *Cluster
 
 // playKubelets keeps nodes and pods in step with the machines, and takes the nodes away when it is stopped.
 func (c *Cluster) playKubelets(ctx context.Context, stop <-chan struct{}) {
-	fleet := kubelet.NewFleet(kubelet.Options{Client: c.Client})
+	fleet := kubelet.NewFleet(kubelet.Options{Client: c.Client, BootTime: c.opts.BootTime, Quirks: c.opts.Quirks})
 	var reported string
 	for {
 		select {

@@ -54,6 +54,9 @@ func (c *ControlPlane) Stop() {
 	}
 }
 
+// Kubeconfig is the path of a file with every right.
+func (c *ControlPlane) Kubeconfig() string { return filepath.Join(c.dir, "admin.kubeconfig") }
+
 // Logs returns the end of each component's log.
 func (c *ControlPlane) Logs() string {
 	var tails []string
@@ -71,7 +74,7 @@ func (c *ControlPlane) start(ctx context.Context) error {
 	if err := c.startAPIServer(ctx, etcd); err != nil {
 		return err
 	}
-	kubeconfig := filepath.Join(c.dir, "admin.kubeconfig")
+	kubeconfig := c.Kubeconfig()
 	if err := c.writeKubeconfig(kubeconfig, c.Config.BearerToken); err != nil {
 		return err
 	}

@@ -90,8 +90,6 @@ func (m *manifest) moveTo(namespace string) {
 			subjects[i].Namespace = namespace
 		}
 	}
-	container := &m.deployment.Spec.Template.Spec.Containers[0]
-	container.Args = append(container.Args, "--namespace="+namespace)
 }
 
 // args are the container's arguments, without the name of the program.

@@ -72,6 +72,7 @@ func TestThreeSoldOutGroupsGiveWayToTheFourth(t *testing.T) {
 
 	w.awaitSizes(sizes{"fourth": {1, 1}})
 	w.wantBought(map[string]int{"fourth": 1})
+	// Outside kube-system, as here, the core by itself lets only the first of these events through.
 	for _, instanceType := range soldOutTypes {
 		reason := "We currently do not have sufficient " + instanceType + " capacity"
 		w.Await("an event gives AWS's reason", func(context.Context) error {
