@@ -127,3 +127,16 @@ func BenchmarkLookup(b *testing.B) {
 		})
 	}
 }
+
+func TestSoldOutSpotIsPricedOnDemandWhereTheCloudFallsBack(t *testing.T) {
+	book := newBook(t)
+	purchase := Purchase{Types: []Shape{small}, Zones: []string{zoneA}}
+	onDemand := book.Next(Order{Purchase: &purchase, Count: 2})
+	purchase.SpotPercent, purchase.FallsBack = 100, true
+	if spot := book.Next(Order{Purchase: &purchase, Count: 2}); spot.PerHour >= onDemand.PerHour {
+		t.Errorf("with spot to be had, the quote is %+v", spot)
+	}
+	if got := book.Next(Order{Purchase: &purchase, Count: 2, SoldOut: []Pool{{Market: Spot}}}); got != onDemand {
+		t.Errorf("got %+v, want %+v", got, onDemand)
+	}
+}

@@ -51,7 +51,7 @@ func newAWS(ctx context.Context, core coreconfig.AutoscalingOptions, opts Option
 	}
 	clients, err := awsclient.New(ctx, awsclient.Options{
 		CloudConfig: core.CloudConfig, Version: opts.Version, Base: opts.AWSConfig,
-		FallbackRegion: func(ctx context.Context) (string, error) { return spot.region(ctx, core.KubeClientOpts) },
+		FallbackRegion: func(ctx context.Context) (string, error) { return regionOfNodes(ctx, core.KubeClientOpts) },
 	})
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package wiring
 
 import (
-	"context"
 	"fmt"
 
 	coreconfig "sigs.k8s.io/cluster-autoscaler/pkg/config"
@@ -27,15 +26,6 @@ func newOcean(selection ocean.Selection, opts Options) (oceanSetUp, error) {
 		return oceanSetUp{}, fmt.Errorf("setting up Ocean: %w", err)
 	}
 	return oceanSetUp{selection: selection, client: client}, nil
-}
-
-// region is the last resort of the AWS clients. It asks the cluster's nodes, and then Ocean.
-func (o oceanSetUp) region(ctx context.Context, kube coreconfig.KubeClientOptions) (string, error) {
-	region, err := regionOfNodes(ctx, kube)
-	if region != "" || o.client == nil {
-		return region, err
-	}
-	return o.client.Region(ctx, o.selection)
 }
 
 // addTo puts the backend last, so that a machine which an Auto Scaling group lists too stays in that group.

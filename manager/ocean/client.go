@@ -160,6 +160,7 @@ func hasCode(err error, code string) bool {
 // envelope surrounds every reply.
 type envelope[T any] struct {
 	Response struct {
+		Status *struct{}
 		Errors []struct{ Code, Message string }
 		Items  []T
 		Count  *float64

@@ -80,13 +80,14 @@ func (c *cluster) launch(ctx context.Context, spec string, n int) (launched mana
 		}
 	case failed != nil:
 		launched.Failure = c.failure(spec, failed.code+": "+failed.message)
+		// Spot does not promise that an error comes before any launch.
+		c.ledger(spec).doubt(short, doubt{withdrawn: true})
 	case reply.Response.Items == nil:
 		launched.Unfilled += short
 	default:
 		launched.Failure = c.shortfall(ctx, spec, began)
 	}
-	l := c.ledger(spec)
-	l.doubts = append(l.doubts, slices.Repeat([]doubt{{at: time.Now(), reason: reason}}, launched.Unfilled)...)
+	c.ledger(spec).doubt(launched.Unfilled, doubt{reason: reason})
 	return launched, nil
 }
 

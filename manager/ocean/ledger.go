@@ -73,11 +73,22 @@ func (l *ledger) describe(next description, members []node) {
 	l.description = next
 }
 
-// arrived takes a node that no reply has named for one of those in doubt.
-func (l *ledger) arrived() {
+func (l *ledger) doubt(n int, like doubt) {
+	like.at = time.Now()
+	l.expire()
+	l.doubts = append(l.doubts, slices.Repeat([]doubt{like}, n)...)
+}
+
+func (l *ledger) expire() {
 	l.doubts = slices.DeleteFunc(l.doubts, func(d doubt) bool { return d.withdrawn && d.overdue() })
+}
+
+// arrived takes a node that no reply has named for one of those in doubt, and first for one that is awaited.
+func (l *ledger) arrived() {
+	l.expire()
 	if len(l.doubts) > 0 {
-		l.doubts = l.doubts[1:]
+		i := max(slices.IndexFunc(l.doubts, func(d doubt) bool { return !d.withdrawn }), 0)
+		l.doubts = slices.Delete(l.doubts, i, i+1)
 	}
 }
 
@@ -148,6 +159,6 @@ func (l *ledger) withdraw(most int) (n int) {
 			n++
 		}
 	}
-	l.doubts = slices.DeleteFunc(l.doubts, func(d doubt) bool { return d.withdrawn && d.overdue() })
+	l.expire()
 	return n
 }

@@ -2,7 +2,6 @@ package ocean
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -88,18 +87,4 @@ func (l *locator) selects(c *clusterConfig, spec *launchSpec) bool {
 	return named || slices.ContainsFunc(l.selection.Discoveries, func(d Discovery) bool {
 		return l.byName[d.Cluster] == c.ID && d.matches(tagsOf(c, spec))
 	})
-}
-
-// Region returns the AWS region of the first selected cluster.
-func (c *Client) Region(ctx context.Context, selection Selection) (string, error) {
-	l := newLocator(c, selection)
-	if err := l.locate(ctx); err != nil {
-		return "", err
-	}
-	ids := l.clusters()
-	if len(ids) == 0 {
-		return "", errors.New("the Spot account has none of the selected clusters or launch specs")
-	}
-	config, err := getOne[clusterConfig](ctx, c, request{route: routeCluster, id: ids[0]})
-	return config.Region, err
 }

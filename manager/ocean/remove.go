@@ -98,8 +98,13 @@ func (c *cluster) removable(group, id string) (bool, error) {
 func (c *cluster) detach(ctx context.Context, id string) *callError {
 	ids, _ := json.Marshal([]string{id}) // Strings always marshal.
 	// Neither switch has a documented default.
-	_, failed := call[struct{}](ctx, c.client, request{method: http.MethodPut, route: routeDetach, id: c.id, body: json.RawMessage(
-		`{"instancesToDetach":` + string(ids) + `,"shouldTerminateInstances":true,"shouldDecrementTargetCapacity":true}`)})
+	r := request{method: http.MethodPut, route: routeDetach, id: c.id, body: json.RawMessage(
+		`{"instancesToDetach":` + string(ids) + `,"shouldTerminateInstances":true,"shouldDecrementTargetCapacity":true}`)}
+	reply, failed := call[struct{}](ctx, c.client, r)
+	if failed == nil && reply.Response.Status == nil {
+		// Spot's own reply has a status and nothing else.
+		return &callError{request: r.String(), status: http.StatusOK, message: "the reply is empty"}
+	}
 	return failed
 }
 

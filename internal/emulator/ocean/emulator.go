@@ -1,6 +1,7 @@
 package oceanemu
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
@@ -25,6 +26,8 @@ type Options struct {
 	// Seed is part of every ID, so that emulators with different seeds can share a cluster.
 	Seed   uint32
 	Quirks Quirks
+	// Terminating passes between the start and the end of a termination. The default is 30 s.
+	Terminating time.Duration
 }
 
 // Shortage is how a launch reports that capacity ran out.
@@ -135,6 +138,7 @@ type Emulator struct {
 
 // New returns an account with one cluster, named like the EKS cluster, that is ready for Plimsoll.
 func New(options Options) *Emulator {
+	options.Terminating = cmp.Or(options.Terminating, 30*time.Second)
 	e := &Emulator{options: options, token: Token}
 	e.AddCluster(options.AWS.Cluster())
 	return e

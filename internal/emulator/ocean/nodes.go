@@ -14,10 +14,7 @@ import (
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 )
 
-const (
-	registerAfter = time.Minute
-	shutdownTakes = 30 * time.Second
-)
+const registerAfter = time.Minute
 
 type node struct {
 	awsemu.Instance

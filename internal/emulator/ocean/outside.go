@@ -74,8 +74,8 @@ func (e *Emulator) automate() {
 		switch {
 		case n.running() && n.neverJoins && now.Sub(n.LaunchedAt) >= healAfter:
 			e.replace(n, awsemu.Refreshed)
-		case !n.running() && n.EndedAt.IsZero() && now.Sub(n.TerminatingAt) >= shutdownTakes:
-			n.State, n.EndedAt = astypes.LifecycleStateTerminated, n.TerminatingAt.Add(shutdownTakes)
+		case !n.running() && n.EndedAt.IsZero() && now.Sub(n.TerminatingAt) >= e.options.Terminating:
+			n.State, n.EndedAt = astypes.LifecycleStateTerminated, n.TerminatingAt.Add(e.options.Terminating)
 		}
 	}
 	for _, r := range e.rolls {
