@@ -17,8 +17,11 @@ import (
 // install puts our hooks into the core. Processors that hold optional features are wrapped, not replaced.
 func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.SharedInformerFactory) {
 	registerMetrics()
+	keepStatusEvents(p.ctx, core)
 	processors := core.Processors
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
+	processors.PodListProcessor = vanishedDrains{processors.PodListProcessor}
+	p.unjoined.core = core
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
 	core.DrainabilityRules = slices.Insert(core.DrainabilityRules, 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
 

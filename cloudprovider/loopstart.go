@@ -52,14 +52,19 @@ func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.Autosc
 	}
 	snapshot := l.provider.Snapshot()
 	var inherited []*apiv1.Node
+	uncordoning := false
 	for _, node := range nodes {
+		// The node controller takes the cordon's own taint off a moment after the cordon.
+		if (first || l.waited > 0) && !node.Spec.Unschedulable && taints.HasTaint(node, apiv1.TaintNodeUnschedulable) {
+			uncordoning = true
+		}
 		if at, _ := taints.GetToBeDeletedTime(node); at != nil && (first || at.Before(l.began)) {
 			if _, instance := snapshot.Lookup(node.Spec.ProviderID); instance != nil && instance.State != manager.Deleting {
 				inherited = append(inherited, node)
 			}
 		}
 	}
-	if len(inherited) == 0 {
+	if len(inherited) == 0 && !uncordoning {
 		l.waited = 0
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -40,9 +41,10 @@ type Provider struct {
 	manager *manager.Manager
 	cost    *cost.Model
 	// ctx bounds what Build starts, as the core gives Build no context.
-	ctx     context.Context
-	limiter *ca.ResourceLimiter
-	handles atomic.Pointer[handles]
+	ctx      context.Context
+	limiter  *ca.ResourceLimiter
+	handles  atomic.Pointer[handles]
+	unjoined *unjoined
 	// reporters are the hooks that have findings of their own.
 	reporters []reporter
 }
@@ -66,7 +68,8 @@ func New(ctx context.Context, opts Options) (*Provider, error) {
 		ctx:     ctx,
 		limiter: ca.NewResourceLimiter(nil, nil),
 	}
-	p.reporters = []reporter{p.cost}
+	p.unjoined = &unjoined{last: map[string]time.Time{}}
+	p.reporters = []reporter{p.cost, p.unjoined}
 	return p, nil
 }
 
@@ -92,7 +95,7 @@ func (p *Provider) current() *handles {
 	}
 	h := &handles{snapshot: snapshot, byID: make(map[string]ca.NodeGroup, len(snapshot.Groups()))}
 	for _, view := range snapshot.Groups() {
-		group := nodeGroup{id: view.ID, manager: p.manager}
+		group := nodeGroup{id: view.ID, manager: p.manager, unjoined: p.unjoined}
 		h.byID[view.ID] = group
 		h.all = append(h.all, h.byID[view.ID])
 	}

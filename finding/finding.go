@@ -5,6 +5,7 @@ package finding
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Code names a kind of finding, in kebab case. It is a metric label, so every Code is a constant.
@@ -35,7 +36,7 @@ type Finding struct {
 
 // String gives the finding as one line.
 func (f Finding) String() string {
-	text := f.Cause + ". To fix: " + f.Remedy
+	text := strings.TrimSuffix(f.Cause, ".") + ". To fix: " + f.Remedy
 	if f.Group == "" {
 		return text
 	}
