@@ -49,9 +49,11 @@ linters:
         leaves:
           files: ["**/finding/*.go", "**/awsclient/*.go", "**/pricing/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/plimsoll-autoscaler/plimsoll/finding]
+          allow:
+            - github.com/plimsoll-autoscaler/plimsoll/finding
+            - github.com/plimsoll-autoscaler/plimsoll/internal/spreadsheet
           deny:
-            - { pkg: github.com/plimsoll-autoscaler/plimsoll, desc: a leaf imports only finding }
+            - { pkg: github.com/plimsoll-autoscaler/plimsoll, desc: a leaf imports only finding and spreadsheet }
         below-manager:
           files: ["**/templates/**", "**/pricing/**", "**/config/**", "**/internal/catalogue/**", "!$test"]
           deny:

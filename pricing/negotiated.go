@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/finding"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/spreadsheet"
 )
 
 // LoadRates replaces the negotiated rates with those in a CSV file, and returns how many it added, changed or
 // dropped. A row that it refuses is named in a finding, and keeps its earlier rate. After an error all rates stay.
 func (b *Book) LoadRates(r io.Reader) (changed int, err error) {
-	sheet, err := readSpreadsheet(r)
+	sheet, err := readRatesSheet(r)
 	if err != nil {
 		return 0, err
 	}
-	currency, heading := b.Currency(), sheet.header[sheet.columns[priceColumn]]
+	currency, heading := b.Currency(), sheet.Heading(priceColumn)
 	if _, err := cutCurrency(heading, currency); err != nil {
 		return 0, fmt.Errorf("the column %.40q %w", heading, err)
 	}
@@ -55,15 +56,18 @@ func (b *Book) LoadRates(r io.Reader) (changed int, err error) {
 	return changed, nil
 }
 
-func (s *snapshot) readRates(sheet *spreadsheet, now time.Time) (rates Table, problems []string) {
+func (s *snapshot) readRates(sheet *spreadsheet.Sheet, now time.Time) (rates Table, problems []string) {
 	rates = Table{}
-	known := sheet.notation(s.options.Currency)
+	known := sheet.Notation(func(cell string) bool {
+		_, err := parsePrice(cell, s.options.Currency, spreadsheet.UnknownDecimals)
+		return err == nil
+	}, priceColumn)
 	firstLine := map[Key]int{}
 	var refused []Key
-	for _, r := range sheet.rows {
+	for _, r := range sheet.Rows {
 		key, applies, err := s.rateKey(sheet, r)
 		if err != nil {
-			problems = append(problems, fmt.Sprintf("line %d: %v", r.line, err))
+			problems = append(problems, fmt.Sprintf("line %d: %v", r.Line, err))
 			// Which rate the row meant is unknown, so all of its type's stay.
 			refused = append(refused, Key{Pool: Pool{Type: key.Type}})
 			continue
@@ -76,14 +80,14 @@ func (s *snapshot) readRates(sheet *spreadsheet, now time.Time) (rates Table, pr
 			err = fmt.Errorf("contradicts line %d", firstLine[key])
 		}
 		if err != nil {
-			problems = append(problems, fmt.Sprintf("line %d: the price %.40q of %s %v", r.line, sheet.cell(r, priceColumn), key, err))
+			problems = append(problems, fmt.Sprintf("line %d: the price %.40q of %s %v", r.Line, sheet.Cell(r, priceColumn), key, err))
 			refused = append(refused, key)
 			continue
 		}
 		if !s.knows(key.Type) {
-			problems = append(problems, fmt.Sprintf("line %d: %.40q is not a known instance type", r.line, key.Type))
+			problems = append(problems, fmt.Sprintf("line %d: %.40q is not a known instance type", r.Line, key.Type))
 		}
-		rates[key], firstLine[key] = Price{PerHour: perHour, Currency: s.options.Currency, Source: Overridden, At: now}, r.line
+		rates[key], firstLine[key] = Price{PerHour: perHour, Currency: s.options.Currency, Source: Overridden, At: now}, r.Line
 	}
 	keep := make(map[Key]bool, len(refused))
 	for _, key := range refused {
@@ -111,13 +115,13 @@ var (
 )
 
 // rateKey reads what a row is the price of. A row for another region does not apply.
-func (s *snapshot) rateKey(sheet *spreadsheet, r row) (key Key, applies bool, err error) {
-	key.Type = strings.ToLower(sheet.cell(r, typeColumn))
+func (s *snapshot) rateKey(sheet *spreadsheet.Sheet, r spreadsheet.Row) (key Key, applies bool, err error) {
+	key.Type = strings.ToLower(sheet.Cell(r, typeColumn))
 	if !typeName.MatchString(key.Type) {
 		return key, false, fmt.Errorf("%.40q is not an instance type", key.Type)
 	}
-	for _, c := range []column{regionColumn, zoneColumn} {
-		place := strings.ToLower(sheet.cell(r, c))
+	for _, c := range []spreadsheet.Column{regionColumn, zoneColumn} {
+		place := strings.ToLower(sheet.Cell(r, c))
 		if place == "" {
 			continue
 		}
@@ -132,7 +136,7 @@ func (s *snapshot) rateKey(sheet *spreadsheet, r row) (key Key, applies bool, er
 			key.Zone = place
 		}
 	}
-	switch market := sheet.cell(r, marketColumn); letters(market) {
+	switch market := sheet.Cell(r, marketColumn); spreadsheet.Letters(market) {
 	case "", "ondemand":
 		key.Market = OnDemand
 	case "spot":
@@ -140,7 +144,7 @@ func (s *snapshot) rateKey(sheet *spreadsheet, r row) (key Key, applies bool, er
 	default:
 		return key, false, fmt.Errorf("the market %.40q is neither on-demand nor spot", market)
 	}
-	switch system := sheet.cell(r, systemColumn); letters(system) {
+	switch system := sheet.Cell(r, systemColumn); spreadsheet.Letters(system) {
 	case "", "linux", "linuxunix":
 	case "windows":
 		key.Windows = true
@@ -150,17 +154,17 @@ func (s *snapshot) rateKey(sheet *spreadsheet, r row) (key Key, applies bool, er
 	return key, true, nil
 }
 
-func (s *snapshot) ratePrice(sheet *spreadsheet, r row, key Key, known notation) (float64, error) {
-	if len(r.cells) > len(sheet.header) {
+func (s *snapshot) ratePrice(sheet *spreadsheet.Sheet, r spreadsheet.Row, key Key, known spreadsheet.Notation) (float64, error) {
+	if sheet.Overflows(r) {
 		return 0, errors.New("stands in a row with more cells than the header: put quotes around a decimal comma")
 	}
 	currency := s.options.Currency
-	if other, err := cutCurrency(sheet.cell(r, currencyColumn), currency); err != nil {
+	if other, err := cutCurrency(sheet.Cell(r, currencyColumn), currency); err != nil {
 		return 0, err
 	} else if other != "" {
 		return 0, fmt.Errorf("is in %.20q, while this region is priced in %s", other, currency)
 	}
-	perHour, err := parsePrice(sheet.cell(r, priceColumn), currency, known)
+	perHour, err := parsePrice(sheet.Cell(r, priceColumn), currency, known)
 	if err != nil {
 		return 0, err
 	}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/plimsoll-autoscaler/plimsoll/internal/spreadsheet"
 )
 
 // The tags with which a user corrects a group's price.
@@ -39,7 +41,7 @@ func ParseOverride(tags map[string]string, currency Currency, previous Override)
 	}
 	override := Override{
 		PerHour: read(PriceTag, previous.PerHour, func(text string) (float64, error) {
-			return parsePrice(text, currency, pointDecimals)
+			return parsePrice(text, currency, spreadsheet.PointDecimals)
 		}),
 		Discount: read(DiscountTag, previous.Discount, parseDiscount),
 	}
@@ -48,7 +50,7 @@ func ParseOverride(tags map[string]string, currency Currency, previous Override)
 
 func parseDiscount(text string) (float64, error) {
 	text, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	value, err := parseNumber(text, pointDecimals)
+	value, err := spreadsheet.ParseNumber(text, spreadsheet.PointDecimals)
 	if percent {
 		value /= 100
 	}
