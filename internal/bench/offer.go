@@ -16,7 +16,7 @@ import (
 const region = "us-east-1"
 
 // sameMachines makes all machines of a type alike, as those of Karpenter's kwok provider are.
-var sameMachines = kubelet.Quirks{}
+var sameMachines = kubelet.Quirks{SameMemory: true}
 
 // Offer is an instance type at its on-demand price.
 type Offer struct {

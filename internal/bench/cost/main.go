@@ -20,7 +20,7 @@ func main() {
 	debug.SetGCPercent(400)
 	root := &cobra.Command{Use: "cost", Short: "Measure what autoscalers cost", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(simCommand())
+	root.AddCommand(simCommand(), rigCommand())
 	if root.Execute() != nil {
 		os.Exit(2)
 	}
@@ -45,9 +45,9 @@ func simCommand() *cobra.Command {
 }
 
 // asTest runs f as the program's only test, and exits.
-func asTest(f func(*testing.T)) {
+func asTest(f func(*testing.T), testFlags ...string) {
 	// The testing package would read our flags as its own.
-	os.Args = os.Args[:1]
+	os.Args = append(os.Args[:1], testFlags...)
 	testing.Init()
 	testing.Main(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "cost", F: f}}, nil, nil)
 }
