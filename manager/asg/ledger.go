@@ -49,6 +49,7 @@ type termination struct {
 	units int
 	// unclear is true while we do not know whether AWS applied it.
 	unclear bool
+	at      time.Time
 }
 
 // note runs f on a group's ledger, under the lock.
@@ -77,7 +78,7 @@ func (l *ledger) resized(from, to int) {
 }
 
 func (l *ledger) terminate(id string, units int, unclear bool) {
-	l.terminated.Put(id, termination{units: units, unclear: unclear})
+	l.terminated.Put(id, termination{units: units, unclear: unclear, at: time.Now()})
 	if !unclear {
 		l.expected -= units
 		l.loweredFrom -= units
@@ -103,6 +104,10 @@ func (l *ledger) replay(listed []astypes.Instance, weight int) (instances []asty
 	}
 	for id, t := range l.terminated.All() {
 		if t.unclear && !stillLive[id] {
+			if l.setAt.After(t.at) {
+				// An absolute write has since replaced the figure that this lowered.
+				t.units = 0
+			}
 			l.terminate(id, t.units, false)
 		}
 	}

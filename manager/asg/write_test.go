@@ -363,3 +363,22 @@ func TestRemovalWaitsAfterOverwritingAnOutsider(t *testing.T) {
 		s.want(4, 4)
 	})
 }
+
+func TestTerminationThatShowsLateDoesNotUndoALaterRaise(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 4, Max: 20}, func(s *scene) {
+		before := machines(s.aws, "g")
+		s.aws.SetReadLag(45 * time.Second)
+		s.aws.LoseReplies(1, "TerminateInstanceInAutoScalingGroup")
+		if err := s.remove(before[:2]...); err == nil {
+			s.Fatal("the removal is known to have worked")
+		}
+		s.increase(2)
+		raised := s.aws.Group("g").Desired
+		// Reads now show the terminations, and not yet the raise.
+		time.Sleep(43 * time.Second)
+		s.increase(1)
+		if desired := s.aws.Group("g").Desired; desired != raised+1 {
+			s.Errorf("a scale-up by one took desired capacity from %d to %d", raised, desired)
+		}
+	})
+}
