@@ -1,5 +1,5 @@
 # The work of day.yaml, in a cluster that has an Intel and an AMD group of each shape, in case one sells out.
-# Here choosing by price matters: the two waste the same, so least-waste takes either.
+# The two waste the same, so least-waste takes either.
 name: a day at a shop with Intel and AMD groups
 duration: 24h
 flags: [--scan-interval=30s]
