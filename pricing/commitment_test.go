@@ -36,34 +36,29 @@ func TestCommitmentsCoverWhatIsUnusedAndNoMore(t *testing.T) {
 	targeted, ended := reservation("cr", 2), reservation("cr", 2)
 	targeted.Targeted, ended.End = true, listed
 	none := map[string]Key{}
-	reserved, moneyPlan := Commitment{Amount: 1, Units: map[Offer]float64{{Type: small.Type}: 1}}, plan(0.175)
-	moneyPlan.Plan = true
 	for name, tc := range map[string]struct {
 		commitments []Commitment
 		instances   map[string]Key
 		purchase    Purchase
 		want        float64
 	}{
-		"reservation":                       {[]Commitment{reservation("cr", 2)}, nil, Purchase{}, 2},
-		"more than ordered":                 {[]Commitment{reservation("cr", 9)}, nil, Purchase{}, 5},
-		"other zone":                        {[]Commitment{reservation("cr", 2)}, nil, Purchase{Zones: []string{zoneB}}, 0},
-		"one zone of two":                   {[]Commitment{reservation("cr", 9)}, nil, Purchase{Zones: []string{zoneA, zoneB}}, 2.5},
-		"other system":                      {[]Commitment{reservation("cr", 2)}, nil, Purchase{Windows: true}, 0},
-		"spot":                              {[]Commitment{reservation("cr", 2), plan(1)}, none, Purchase{SpotPercent: 100}, 0},
-		"reserved before spot":              {[]Commitment{reserved, moneyPlan}, none, Purchase{SpotPercent: 100, BeforeSpot: Commitments{Reserved: true}}, 1},
-		"whole nodes of a plan before spot": {[]Commitment{reserved, moneyPlan}, none, Purchase{SpotPercent: 100, BeforeSpot: Commitments{Plans: true}}, 2},
-		"spot that falls back":              {[]Commitment{reservation("cr", 2)}, nil, Purchase{SpotPercent: 100, FallingBack: true}, 2},
-		"group opts out":                    {[]Commitment{reservation("cr", 2)}, nil, Purchase{Reservations: Reservations{Never: true}}, 0},
-		"targeted":                          {[]Commitment{targeted}, nil, Purchase{}, 0},
-		"targeted and named":                {[]Commitment{targeted, reservation("open", 1)}, nil, Purchase{Reservations: Reservations{IDs: []string{"cr"}}}, 2},
-		"ended":                             {[]Commitment{ended}, nil, Purchase{}, 0},
-		"plan":                              {[]Commitment{plan(0.175)}, none, Purchase{}, 2.5},
-		"plan across zones":                 {[]Commitment{plan(0.14)}, none, Purchase{Zones: []string{zoneA, zoneB}}, 2},
-		"plan partly used":                  {[]Commitment{plan(0.31)}, running(2, large), Purchase{}, 1},
-		"plan overdrawn":                    {[]Commitment{plan(0.31)}, running(9, large), Purchase{}, 0},
-		"plan, usage unknown":               {[]Commitment{plan(1)}, nil, Purchase{}, 0},
-		"plan, Local Zone":                  {[]Commitment{plan(1)}, none, Purchase{Zones: []string{local}}, 0},
-		"free slots use a plan":             {[]Commitment{reservation("cr", 2), plan(0.21)}, none, Purchase{}, 3},
+		"reservation":           {[]Commitment{reservation("cr", 2)}, nil, Purchase{}, 2},
+		"more than ordered":     {[]Commitment{reservation("cr", 9)}, nil, Purchase{}, 5},
+		"other zone":            {[]Commitment{reservation("cr", 2)}, nil, Purchase{Zones: []string{zoneB}}, 0},
+		"one zone of two":       {[]Commitment{reservation("cr", 9)}, nil, Purchase{Zones: []string{zoneA, zoneB}}, 2.5},
+		"other system":          {[]Commitment{reservation("cr", 2)}, nil, Purchase{Windows: true}, 0},
+		"spot":                  {[]Commitment{reservation("cr", 2), plan(1)}, none, Purchase{SpotPercent: 100}, 0},
+		"group opts out":        {[]Commitment{reservation("cr", 2)}, nil, Purchase{Reservations: Reservations{Never: true}}, 0},
+		"targeted":              {[]Commitment{targeted}, nil, Purchase{}, 0},
+		"targeted and named":    {[]Commitment{targeted, reservation("open", 1)}, nil, Purchase{Reservations: Reservations{IDs: []string{"cr"}}}, 2},
+		"ended":                 {[]Commitment{ended}, nil, Purchase{}, 0},
+		"plan":                  {[]Commitment{plan(0.175)}, none, Purchase{}, 2.5},
+		"plan across zones":     {[]Commitment{plan(0.14)}, none, Purchase{Zones: []string{zoneA, zoneB}}, 2},
+		"plan partly used":      {[]Commitment{plan(0.31)}, running(2, large), Purchase{}, 1},
+		"plan overdrawn":        {[]Commitment{plan(0.31)}, running(9, large), Purchase{}, 0},
+		"plan, usage unknown":   {[]Commitment{plan(1)}, nil, Purchase{}, 0},
+		"plan, Local Zone":      {[]Commitment{plan(1)}, none, Purchase{Zones: []string{local}}, 0},
+		"free slots use a plan": {[]Commitment{reservation("cr", 2), plan(0.21)}, none, Purchase{}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			book := newBook(t)
@@ -176,5 +171,21 @@ func BenchmarkObserve(b *testing.B) {
 	}
 	for b.Loop() {
 		book.Observe(groups)
+	}
+}
+
+func TestCommitmentsAreSpentBeforeSpotOnWholeNodes(t *testing.T) {
+	reserved, money := Commitment{Amount: 1, Units: map[Offer]float64{{Type: small.Type}: 1}}, plan(0.175)
+	money.Plan = true
+	book := newBook(t)
+	purchase := Purchase{Types: []Shape{small}, Zones: []string{zoneA}, SpotPercent: 100}
+	book.SetAccount(Account{Commitments: []Commitment{reserved, money}, Instances: map[string]Key{}})
+	spot := book.Next(Order{Purchase: &purchase}).PerHour
+	for kinds, want := range map[Commitments]float64{{}: 0, {Reserved: true}: 1, {Plans: true}: 2, {Reserved: true, Plans: true}: 3} {
+		purchase.BeforeSpot = kinds
+		got := book.Next(Order{Purchase: &purchase, Count: 5})
+		if wantPrepaid(t, got, want); math.Abs(got.PerHour-(5-want)*spot) > 1e-3 {
+			t.Errorf("with %+v, 5 nodes cost %g, want %g spot nodes at %g", kinds, got.PerHour, 5-want, spot)
+		}
 	}
 }
