@@ -129,7 +129,8 @@ func adoptNodes(ctx context.Context, client kubernetes.Interface) (machines []ku
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
 	for _, node := range nodes.Items {
-		machines = append(machines, kubelet.Machine{Name: node.Name, OS: kubelet.Plain})
+		// The kubelet finds its node registered, so its size need only be valid.
+		machines = append(machines, kubelet.Machine{Name: node.Name, OS: kubelet.Plain, CPUs: 1, MemoryMiB: 1024})
 		if slices.ContainsFunc(node.Status.Conditions, func(c apiv1.NodeCondition) bool { return c.Type == apiv1.NodeReady }) {
 			continue
 		}

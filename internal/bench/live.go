@@ -81,6 +81,12 @@ func startPlane(t *testing.T) *rig.ControlPlane {
 
 func (r Rig) newCluster(t *testing.T, plane *rig.ControlPlane, options rig.ClusterOptions) *rig.Cluster {
 	options.Manifest, options.InPlace = filepath.Join(r.Repository, "examples", "cluster-autoscaler.yaml"), true
+	machines := options.Machines
+	options.Machines = func(ctx context.Context) ([]kubelet.Machine, error) {
+		// Each round of the kubelets lists every pod, which at the rig's own pace would be most of a run's CPU.
+		time.Sleep(time.Second)
+		return machines(ctx)
+	}
 	return rig.NewCluster(t, plane, options)
 }
 

@@ -23,7 +23,7 @@ func (c *Case) Simulate(t *testing.T, contender Contender, quiet time.Duration) 
 		cloud := awsemu.New(awsemu.Options{Region: region})
 		quirks := c.addGroups(cloud, awsemu.GroupSpec{})
 		s := simulated{c: c, Sim: contender.simulate(t, sim.Options{Cloud: cloud, Flags: simulatedTimers, Quirks: quirks, Seed: c.Seed})}
-		s.Deploy(sim.Workload{Name: "agent", Kind: sim.DaemonSet, CPU: agent.cpu(), Memory: agent.memory()})
+		s.Deploy(agentWorkload())
 		for _, d := range c.Deployments {
 			s.Deploy(sim.Workload{Name: d.Name, CPU: d.cpu(), Memory: d.memory()})
 			s.names = append(s.names, d.Name)
@@ -32,6 +32,10 @@ func (c *Case) Simulate(t *testing.T, contender Contender, quiet time.Duration) 
 		results = c.settle(s, patience{quiet: quiet, limit: 30 * quiet})
 	})
 	return results
+}
+
+func agentWorkload() sim.Workload {
+	return sim.Workload{Name: "agent", Kind: sim.DaemonSet, CPU: agent.cpu(), Memory: agent.memory()}
 }
 
 type simulated struct {
@@ -49,12 +53,11 @@ func (s simulated) enter(phase Phase) {
 func (s simulated) watch() view {
 	s.Run(10 * time.Second)
 	ledger := s.Ledger()
-	return view{nodes: s.Nodes(), pods: s.Pods(s.names...), moved: moved(ledger), waited: sum(ledger.Waits)}
+	return view{nodes: s.Nodes(), pods: s.Pods(s.names...), moved: ledger.Evictions + lost(ledger), waited: sum(ledger.Waits)}
 }
 
-// moved counts the pods that were evicted, or went down with their node.
-func moved(ledger sim.Ledger) int {
-	count := ledger.Evictions
+// lost counts the pods that went down with their machine.
+func lost(ledger sim.Ledger) (count int) {
 	for _, purchase := range ledger.Purchases {
 		count += purchase.PodsLost
 	}

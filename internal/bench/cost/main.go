@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/bench"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/emulator/guard"
 )
 
 func main() {
@@ -34,6 +35,7 @@ func simCommand() *cobra.Command {
 		if err := m.parse(false); err != nil {
 			return err
 		}
+		guard.Install()
 		asTest(func(t *testing.T) {
 			m.settle(t, func(t *testing.T, c *bench.Case, contender bench.Contender) []bench.Settled {
 				return c.Simulate(t, contender, *quiet)
