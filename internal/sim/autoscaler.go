@@ -149,7 +149,11 @@ func (f lastingInformers) WaitForCacheSync(<-chan struct{}) map[reflect.Type]boo
 func (p *process) run(s *Sim) error {
 	options, wired := s.core, s.options.Wiring
 	cloud := *wired.AWSConfig
-	cloud.HTTPClient = connection{p, cloud.HTTPClient, func() { s.machines.noteTerminations(s.cluster) }}
+	called := func() { s.machines.noteTerminations(s.cluster) }
+	cloud.HTTPClient = connection{p, cloud.HTTPClient, called}
+	if s.options.Ocean != nil {
+		wired.Ocean = s.oceanClient(p, called)
+	}
 	wired.AWSConfig = &cloud
 	provider, err := wiring.NewProvider(p.ctx, options, wired)
 	if err != nil {

@@ -31,6 +31,11 @@ const (
 
 // TestChaos plays a storm of faults for each seed, and checks the invariants in chaos_judge_test.go.
 func TestChaos(t *testing.T) {
+	playSeeds(t, func(t *testing.T, seed uint64) outcome { return playSeed(t, seed, nil) })
+}
+
+func playSeeds(t *testing.T, play func(*testing.T, uint64) outcome) {
+	test := t.Name()
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	var (
 		taken   atomic.Uint64
@@ -42,10 +47,10 @@ func TestChaos(t *testing.T) {
 		workers.Go(func() {
 			t.Run("worker", func(t *testing.T) {
 				for n := taken.Add(1); n <= *seedCount; n = taken.Add(1) {
-					outcome := playSeed(t, *firstSeed+n-1, nil)
+					outcome := play(t, *firstSeed+n-1)
 					if len(outcome.violations) > 0 {
 						outcome.counts["seeds that failed"]++
-						t.Error(outcome)
+						t.Error(strings.Replace(outcome.String(), "TestChaos", test, 1))
 					}
 					mu.Lock()
 					for name, count := range outcome.counts {

@@ -40,7 +40,7 @@ func (s *Sim) Ledger() Ledger {
 	m := s.machines
 	ledger := Ledger{Began: m.began}
 	m.mu.Lock()
-	for _, instance := range m.cloud.AllInstances() {
+	for _, instance := range m.allInstances() {
 		purchase := Purchase{Instance: instance, End: m.ends[instance.ID], PerHour: m.price(instance.Pool())}
 		purchase.Cost = purchase.PerHour * cmp.Or(instance.EndedAt, time.Now()).Sub(instance.LaunchedAt).Hours()
 		ledger.Purchases = append(ledger.Purchases, purchase)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 	awsprice "github.com/plimsoll-autoscaler/plimsoll/pricing/aws"
@@ -21,6 +22,7 @@ import (
 // machines follows the cloud's instances, for the kubelets and the ledger.
 type machines struct {
 	cloud *awsemu.Emulator
+	ocean *oceanemu.Emulator
 	fleet *kubelet.Fleet
 	price func(awsemu.Pool) float64
 	began time.Time
@@ -36,7 +38,7 @@ type machines struct {
 
 func newMachines(options Options, client kubernetes.Interface) (*machines, error) {
 	m := &machines{
-		cloud: options.Cloud, price: options.Price, began: time.Now(),
+		cloud: options.Cloud, ocean: options.Ocean, price: options.Price, began: time.Now(),
 		fleet: kubelet.NewFleet(kubelet.Options{Client: client, BootTime: cmp.Or(options.BootTime, 45*time.Second), Quirks: options.Quirks}),
 		known: map[string]kubelet.Machine{}, ends: map[string]End{},
 	}
@@ -64,13 +66,13 @@ var builtInShapes = sync.OnceValue(func() (shapes []pricing.Shape) {
 func (m *machines) follow(c *cluster) {
 	before := m.running
 	m.running = make([]kubelet.Machine, 0, len(before))
-	for _, instance := range m.cloud.Instances() {
+	for _, instance := range m.instances() {
 		if instance.Warm() {
 			continue
 		}
 		machine, known := m.known[instance.ID]
 		if !known {
-			machine = kubelet.FromAWS(m.cloud, instance)
+			machine = m.describe(instance)
 			if !instance.LaunchedAt.After(m.began) {
 				machine.Started = time.Time{}
 			}
@@ -81,7 +83,7 @@ func (m *machines) follow(c *cluster) {
 		}
 		m.running = append(m.running, machine)
 	}
-	// Both lists are in order of launch.
+	// Both lists are in the same order.
 	rest := m.running
 	for i := range before {
 		if at := slices.IndexFunc(rest, func(m kubelet.Machine) bool { return m.Name == before[i].Name }); at >= 0 {
@@ -95,7 +97,7 @@ func (m *machines) follow(c *cluster) {
 // noteTerminations cannot wait for the next second: when the reply to a termination is lost, the core takes its
 // mark off the node at once.
 func (m *machines) noteTerminations(c *cluster) {
-	for _, instance := range m.cloud.Instances() {
+	for _, instance := range m.instances() {
 		if !instance.TerminatingAt.IsZero() {
 			m.noteEnd(c, instance.ID)
 		}

@@ -23,6 +23,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
 )
 
 // The limits of a scenario.
@@ -49,9 +50,17 @@ type Scenario struct {
 	Groups   []ScenarioGroup `json:"groups"`
 	Services []Service       `json:"services"`
 	Batches  []Batch         `json:"batches"`
+	// OceanSoldOut lists the times in which Ocean has no capacity.
+	OceanSoldOut []Span `json:"oceanSoldOut"`
 }
 
-// ScenarioGroup is an EKS managed node group. It starts at its minimum size.
+// Span is a time that begins At so long after the start.
+type Span struct {
+	At    metav1.Duration `json:"at"`
+	Takes metav1.Duration `json:"takes"`
+}
+
+// ScenarioGroup is an EKS managed node group, or with Ocean a launch spec. It starts at its minimum size.
 type ScenarioGroup struct {
 	Name   string            `json:"name"`
 	Types  []string          `json:"types"`
@@ -59,6 +68,7 @@ type ScenarioGroup struct {
 	Min    int               `json:"min"`
 	Max    int               `json:"max"`
 	Spot   bool              `json:"spot"`
+	Ocean  bool              `json:"ocean"`
 	Labels map[string]string `json:"labels"`
 	// Taints have the form key=value:Effect.
 	Taints []string `json:"taints"`
@@ -161,6 +171,11 @@ func (sc *Scenario) check() error {
 	for _, group := range sc.Groups {
 		p.group(group)
 	}
+	for _, span := range sc.OceanSoldOut {
+		p.require(slices.ContainsFunc(sc.Groups, func(g ScenarioGroup) bool { return g.Ocean }), "oceanSoldOut needs a group with ocean: true")
+		p.require(span.At.Duration >= 0 && span.Takes.Duration > 0 && span.At.Duration+span.Takes.Duration <= duration,
+			"oceanSoldOut: give at and takes, which together fall within the duration")
+	}
 	for _, service := range sc.Services {
 		p.workload(service.Workload, service.Curve...)
 		p.require(service.Kind != Job, "service %s is a Job: list it under batches", service.Name)
@@ -212,6 +227,11 @@ func (sc *Scenario) changes() []change {
 			changes = append(changes, change{at, func(s *Sim) { s.Deploy(job) }})
 		}
 	}
+	for _, span := range sc.OceanSoldOut {
+		changes = append(changes,
+			change{span.At.Duration, func(s *Sim) { s.options.Ocean.SellOut(0) }},
+			change{span.At.Duration + span.Takes.Duration, func(s *Sim) { s.options.Ocean.Restock() }})
+	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
 	return changes
 }
@@ -221,6 +241,9 @@ func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := awsemu.New(awsemu.Options{Region: scenarioRegion})
 		for _, g := range sc.Groups {
+			if g.Ocean {
+				continue
+			}
 			cloud.AddManagedGroup(awsemu.GroupSpec{
 				Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
 				Edit: func(group *astypes.AutoScalingGroup) {
@@ -230,7 +253,7 @@ func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
 			})
 		}
 		// The status ConfigMap decides nothing, and is slow to write.
-		s := New(t, Options{Cloud: cloud, Flags: slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, flags)})
+		s := New(t, Options{Cloud: cloud, Ocean: sc.launchSpecs(cloud), Flags: slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, flags)})
 		s.Start()
 		began := time.Now()
 		for _, change := range sc.changes() {
@@ -241,4 +264,20 @@ func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
 		ledger = s.Ledger()
 	})
 	return ledger
+}
+
+// launchSpecs returns a Spot account with the scenario's launch specs, or nil if it has none.
+func (sc *Scenario) launchSpecs(cloud *awsemu.Emulator) (ocean *oceanemu.Emulator) {
+	for _, g := range sc.Groups {
+		if !g.Ocean {
+			continue
+		}
+		if ocean == nil {
+			ocean = oceanemu.New(oceanemu.Options{AWS: cloud})
+		}
+		ocean.AddSpec(oceanemu.Spec{
+			ID: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, OnDemand: !g.Spot, Labels: g.Labels, Taints: g.Taints,
+		})
+	}
+	return ocean
 }

@@ -20,6 +20,7 @@ import (
 	plimsoll "github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/finding"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
+	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
@@ -33,6 +34,8 @@ const tick = time.Second
 type Options struct {
 	// Cloud is made in the same bubble. Its instances are nodes from the start.
 	Cloud *awsemu.Emulator
+	// Ocean, if set, is a Spot account that launches in Cloud. Its first cluster is selected when the flags select nothing.
+	Ocean *oceanemu.Emulator
 	// Flags are the core's, over its production defaults. If they select no groups, all that exist by now get
 	// DiscoveryTag and are found by it.
 	Flags []string
@@ -87,6 +90,9 @@ func New(t testing.TB, options Options) *Sim {
 		s.core.NodeGroupAutoDiscovery = []string{"asg:tag=" + DiscoveryTag}
 		for _, group := range options.Cloud.Groups() {
 			options.Cloud.SetTags(group.Name, map[string]string{DiscoveryTag: "true"})
+		}
+		if options.Ocean != nil {
+			s.core.NodeGroupAutoDiscovery = append(s.core.NodeGroupAutoDiscovery, "ocean:cluster="+options.Ocean.Cluster())
 		}
 	}
 	s.options.Wiring.AWSConfig = cmp.Or(options.Wiring.AWSConfig, new(options.Cloud.Config()))

@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -44,6 +45,7 @@ type Workload struct {
 
 	NodeSelector map[string]string  `json:"nodeSelector"`
 	Tolerations  []apiv1.Toleration `json:"tolerations"`
+	Labels       map[string]string  `json:"labels"`
 	Annotations  map[string]string  `json:"annotations"`
 	// SpreadZones keeps the number of pods in any two zones within one.
 	SpreadZones bool `json:"spreadZones"`
@@ -101,7 +103,7 @@ func (w *Workload) template() (apiv1.PodTemplateSpec, error) {
 		w.Customize(&spec)
 	}
 	return apiv1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Labels: w.selector().MatchLabels, Annotations: w.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Labels: labels.Merge(w.Labels, w.selector().MatchLabels), Annotations: w.Annotations},
 		Spec:       spec,
 	}, nil
 }

@@ -82,6 +82,12 @@ func (e *Emulator) AddSpec(s Spec) string {
 	if s.Max > 0 {
 		config.ResourceLimits.MaxInstanceCount = &s.Max
 	}
+	if len(s.Types) > 0 {
+		// The cluster's image is for x86.
+		if first, _ := catalogue.Builtin().Lookup(s.Types[0]); first.Arch == "arm64" {
+			config.ImageID = new(awsemu.ImageAL2023ARM)
+		}
+	}
 	if s.OnDemand {
 		config.Strategy.SpotPercentage = new(0)
 	}
