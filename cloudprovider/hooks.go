@@ -8,6 +8,8 @@ import (
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/drainability/rules"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/dearest"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/nodeinfo"
@@ -22,15 +24,18 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.Shar
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
 	processors.PodListProcessor = vanishedDrains{processors.PodListProcessor}
 	p.unjoined.core = core
+	// Level rearranges the candidates that are sorted by price, and has the last word on the nodes to delete.
+	dearest.SortCandidates(core, p.cost)
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
+	dearest.SortDeletions(core, p.cost)
 	core.DrainabilityRules = slices.Insert(core.DrainabilityRules, 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
 
-	// The order matters: nodeinfo replaces two processors that zonal wraps.
+	// The order matters: nodeinfo replaces two processors that the others wrap, and each zonal pass buys a plan.
 	nodeinfo.Install(core, nodeinfo.Options{Manager: p.manager, Cost: p.cost})
-	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
-
 	if err := expander.Install(p.ctx, core, expander.Options{Cost: p.cost}); err != nil {
 		// The core then builds the chain itself, and refuses to start for the same reason.
 		klog.FromContext(p.ctx).Error(err, "Cannot build the expanders")
 	}
+	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
+	consolidate.Install(core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost})
 }

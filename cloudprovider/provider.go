@@ -14,6 +14,7 @@ import (
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
@@ -31,6 +32,7 @@ type Options struct {
 	GPUs    GPUs
 	// PinningLabels are pod labels that, when "true", keep the pod's node from being drained.
 	PinningLabels []string
+	Consolidation consolidate.Settings
 	// Stop ends the background work that feeds Manager and Book. Cleanup calls it. It may be nil.
 	Stop func()
 }

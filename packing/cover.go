@@ -20,7 +20,7 @@ type Plan struct {
 func (p Problem) Cover(steps int) Plan {
 	wanted, left := p.placeable()
 	work := budget(steps)
-	d := draft{Problem: p, wanted: wanted, stock: p.stock()}
+	d := draft{Problem: p, wanted: wanted, stock: p.usefulStock()}
 	shares := p.shares()
 	best := d.finish(shares, &work)
 	var known []Node
@@ -157,7 +157,7 @@ func (d *draft) finish(values []float64, steps *budget) *draft {
 		if yield == 0 {
 			break
 		}
-		for d.buy(pick) && slices.Equal(clip(pick.Pods, d.wanted), pick.Pods) {
+		for d.buy(pick) && within(pick.Pods, d.wanted) {
 		}
 	}
 	if best == nil || d.beats(best) {

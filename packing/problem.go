@@ -9,6 +9,7 @@ import (
 type Class struct {
 	// Size is what one pod takes of each resource. The caller chooses the
 	// resources; all sizes and capacities of a problem have the same length.
+	// The scheduler scores nodes by the first two, as it does by CPU and memory.
 	Size []int64
 	// Count is the number of pods.
 	Count int
@@ -17,6 +18,8 @@ type Class struct {
 	// Admits says, for each kind, whether these pods may run on it. Nil
 	// means all kinds.
 	Admits []bool
+	// Spreads says that the scheduler prefers nodes with fewer of these pods.
+	Spreads bool
 }
 
 // Kind is a sort of node that can be bought.
@@ -56,7 +59,12 @@ func (p Problem) room(class, kind int) int {
 	if c.Admits != nil && !c.Admits[kind] {
 		return 0
 	}
-	n := times(c.Size, p.Kinds[kind].Capacity)
+	return c.Room(p.Kinds[kind].Capacity)
+}
+
+// Room is how many of the class's pods a node with so much free takes.
+func (c *Class) Room(free []int64) int {
+	n := times(c.Size, free)
 	if c.PerNode > 0 {
 		return min(n, c.PerNode)
 	}
@@ -111,6 +119,49 @@ func (p Problem) stock() []int {
 		}
 	}
 	return stock
+}
+
+// usefulStock is stock without the kinds that another beats in every respect
+// and will not run out of.
+func (p Problem) usefulStock() []int {
+	stock, rooms := p.stock(), make([][]int, len(p.Kinds))
+	for kind := range p.Kinds {
+		rooms[kind] = make([]int, len(p.Classes))
+		needed := 0
+		for class, c := range p.Classes {
+			if room := p.room(class, kind); room > 0 {
+				rooms[kind][class] = room
+				needed += (c.Count + room - 1) / room
+			}
+		}
+		if stock[kind] >= needed {
+			stock[kind] = plenty
+		}
+	}
+	for kind, k := range slices.Backward(p.Kinds) {
+		for other, o := range p.Kinds {
+			if other != kind && stock[other] == plenty && o.Price <= k.Price && fits(k.Capacity, o.Capacity) &&
+				within(rooms[kind], rooms[other]) {
+				stock[kind] = 0
+				break
+			}
+		}
+	}
+	for kind, k := range p.Kinds {
+		if stock[kind] > 0 && k.Limit > 0 {
+			stock[kind] = k.Limit
+		}
+	}
+	return stock
+}
+
+func within(counts, most []int) bool {
+	for i, n := range counts {
+		if n > most[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // plenty is a count that is never reached.

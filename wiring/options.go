@@ -6,6 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/spf13/pflag"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/ocean"
 )
@@ -20,6 +21,8 @@ type Options struct {
 	RatesFile     string
 	PricingRegion string
 	IsolatedVPC   bool
+	// Consolidation is set by AddFlags too.
+	Consolidation consolidate.Settings
 
 	// Version goes into the user agent.
 	Version string
@@ -40,6 +43,7 @@ type Options struct {
 func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&o.ConfigFile, "plimsoll-config", "",
 		"YAML file with template, option and price overrides by group name or pattern.")
+	o.Consolidation.AddFlags(fs)
 	fs.StringVar(&o.RatesFile, "price-rates-file", "",
 		"CSV file of negotiated hourly rates, which replace list prices.")
 	fs.StringVar(&o.PricingRegion, "aws-pricing-region", "",

@@ -43,6 +43,9 @@ func prepare(ctx context.Context, core coreconfig.AutoscalingOptions, opts Optio
 			return nil, nil, err
 		}
 	}
+	if err := opts.Consolidation.Check(); err != nil {
+		return nil, nil, err
+	}
 	if opts.ConfigFile != "" {
 		if overrides, err = config.Load(opts.ConfigFile); err != nil {
 			return nil, nil, err
@@ -76,7 +79,8 @@ func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts O
 		return nil, err
 	}
 	provider, err := cloudprovider.New(ctx, cloudprovider.Options{
-		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, PinningLabels: c.pinningLabels, Stop: stop,
+		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, PinningLabels: c.pinningLabels,
+		Consolidation: opts.Consolidation, Stop: stop,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("building the provider: %w", err)

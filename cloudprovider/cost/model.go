@@ -114,6 +114,12 @@ func (m *Model) Running(node *apiv1.Node) pricing.Cost {
 	return m.member(view, instance, node)
 }
 
+// Saving is what removing a node takes off the hourly bill. A commitment is paid for either way.
+func (m *Model) Saving(node *apiv1.Node) float64 {
+	running := m.Running(node)
+	return running.PerHour * (1 - running.Covered)
+}
+
 // member trusts the cloud over the node's labels. The node is nil until the machine has registered.
 func (m *Model) member(view *manager.View, instance *manager.Instance, node *apiv1.Node) pricing.Cost {
 	var machine pricing.Machine

@@ -89,7 +89,6 @@ func TestBestOptions(t *testing.T) {
 	type pick struct{ Nodes, Pods int }
 	for name, test := range map[string]struct {
 		options []coreexpander.Option
-		tails   tails
 		want    map[string]pick
 	}{
 		"the lowest total does not win by placing fewer pods": {
@@ -116,26 +115,11 @@ func TestBestOptions(t *testing.T) {
 			options: []coreexpander.Option{option("unknown", 9, 1, 8), option("large", 9, 1, 8)},
 			want:    map[string]pick{"large": {1, 8}},
 		},
-		"a last node is left to a cheaper group": {
-			options: []coreexpander.Option{option("small", 9, 9, 9), option("large", 9, 2, 9)},
-			tails:   tails{"large": {2, pods[8:]}},
-			want:    map[string]pick{"large": {1, 8}},
-		},
-		"but not to one that is too small": {
-			options: []coreexpander.Option{option("small", 9, 9, 9), option("large", 9, 2, 9)},
-			tails:   tails{"large": {2, pods[6:]}},
-			want:    map[string]pick{"large": {2, 9}},
-		},
-		"nor to one that cannot run its pods": {
-			options: []coreexpander.Option{option("small", 9, 8, 8), option("large", 9, 2, 9)},
-			tails:   tails{"large": {2, pods[8:]}},
-			want:    map[string]pick{"large": {2, 9}},
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, model := costtest.New(t, costtest.Group("small", 0, costtest.Small),
 				costtest.Group("large", 0, costtest.Large), costtest.Group("gpu", 0, costtest.GPU))
-			filter := &priceFilter{Options: Options{Cost: model}, tolerance: NearTie, tails: test.tails}
+			filter := &priceFilter{Options: Options{Cost: model}, tolerance: NearTie}
 			got := map[string]pick{}
 			for _, kept := range filter.BestOptions(t.Context(), test.options, map[string]*framework.NodeInfo{
 				"small": framework.NewNodeInfo(costtest.Node("small", costtest.Small), nil),

@@ -1,7 +1,6 @@
 package expander
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -28,14 +27,12 @@ const (
 	leastMilliCPU = 10
 )
 
-// priceFilter keeps the options that cost the least for the pods that they place. Options place different pods,
-// so the lowest total would favour whichever helps the fewest.
+// priceFilter chooses the first part of a plan or, where there is none, the options that cost the least.
 //
 // It has no BestOption method, because the core lets no expander follow one that has.
 type priceFilter struct {
 	Options
 	tolerance float64
-	tails     tails
 }
 
 // demand is what a pod asks for.
@@ -49,8 +46,18 @@ type demand struct {
 func (f *priceFilter) BestOptions(
 	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
 ) []coreexpander.Option {
-	defer clear(f.tails)
-	demands, offers := f.demands(options, templates), f.offers(ctx, options, templates)
+	if r := roundOf(ctx); r != nil {
+		return r.choose(ctx, options, templates)
+	}
+	return f.cheapest(ctx, options, templates)
+}
+
+// cheapest keeps the options that cost the least for the pods that they place. Options place different pods, so
+// the lowest total would favour whichever helps the fewest.
+func (f *priceFilter) cheapest(
+	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
+) []coreexpander.Option {
+	demands := f.demands(options, templates)
 	options = slices.Clone(options)
 	scores := make([]float64, len(options))
 	best := math.Inf(1)
@@ -66,9 +73,6 @@ func (f *priceFilter) BestOptions(
 			value += demands[pod].value
 		}
 		value *= float64(nodes) / float64(option.NodeCount)
-		if nodes == option.NodeCount {
-			perHour = f.trim(ctx, option, perHour, offers)
-		}
 		scores[i] = perHour / value
 		best = min(best, scores[i])
 		// The core logs the winner's Debug at level 1.
@@ -106,38 +110,6 @@ func (f *priceFilter) demands(
 		}
 	}
 	return demands
-}
-
-// offers lists one node of each option, cheapest first.
-func (f *priceFilter) offers(
-	ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo,
-) []offer {
-	offers := make([]offer, 0, len(options))
-	for i, option := range options {
-		perHour, nodes := f.price(ctx, &options[i], 1)
-		if template := templates[option.NodeGroup.Id()]; template != nil && nodes > 0 {
-			offers = append(offers, offer{perHour, template, option.Pods})
-		}
-	}
-	slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.perHour, b.perHour) })
-	return offers
-}
-
-// trim drops an option's last node if a cheaper one could run its pods, and returns the price of the option with
-// that node in its place. The pods are still pending in the next loop, which follows at once and buys it.
-func (f *priceFilter) trim(ctx context.Context, option *coreexpander.Option, whole float64, offers []offer) float64 {
-	t := f.tails[option.NodeGroup.Id()]
-	if t.nodes != option.NodeCount {
-		return whole
-	}
-	rest, _ := f.price(ctx, option, option.NodeCount-1)
-	home, found := t.cheapestHome(offers, (whole-rest)*(1-NearTie))
-	if !found {
-		return whole
-	}
-	option.NodeCount--
-	option.Pods = slices.DeleteFunc(slices.Clone(option.Pods), func(pod *apiv1.Pod) bool { return slices.Contains(t.pods, pod) })
-	return rest + home
 }
 
 // price is the hourly cost of as many of the wanted nodes as an option can buy, and their number. What the group has

@@ -56,6 +56,7 @@ type Options struct {
 }
 
 // Install sets the core's expander strategy from --expander. Whatever it starts stops with ctx.
+// It comes before zonal.Install, so that each zonal pass gets a plan of its own.
 func Install(ctx context.Context, core *coreoptions.AutoscalerOptions, opts Options) error {
 	names, err := Parse(core.ExpanderNames)
 	if err != nil {
@@ -68,20 +69,20 @@ func Install(ctx context.Context, core *coreoptions.AutoscalerOptions, opts Opti
 	filters.RegisterFilter(coreexpander.PriorityBasedExpanderName, func() coreexpander.Filter {
 		return newPriority(ctx, core)
 	})
-	filters.RegisterFilter(coreexpander.PriceBasedExpanderName, func() coreexpander.Filter {
-		filter := &priceFilter{Options: opts, tolerance: NearTie, tails: tails{}}
-		// After the last expander comes a random choice, which is not worth paying more for.
-		if names[len(names)-1] == coreexpander.PriceBasedExpanderName {
-			filter.tolerance = roundingError
-		}
-		core.EstimatorBuilder = filter.tails.recording(core.EstimatorBuilder)
-		return filter
-	})
+	price := &priceFilter{Options: opts, tolerance: NearTie}
+	// After the last expander comes a random choice, which is not worth paying more for.
+	if names[len(names)-1] == coreexpander.PriceBasedExpanderName {
+		price.tolerance = roundingError
+	}
+	filters.RegisterFilter(coreexpander.PriceBasedExpanderName, func() coreexpander.Filter { return price })
 	strategy, buildErr := filters.Build(names)
 	if buildErr != nil {
 		return fmt.Errorf("building the expanders: %w", buildErr)
 	}
 	core.ExpanderStrategy = strategy
+	if slices.Contains(names, coreexpander.PriceBasedExpanderName) {
+		installPlans(core, price, names)
+	}
 	return nil
 }
 

@@ -140,6 +140,7 @@ func isTemporary(taint apiv1.Taint) bool {
 		return taint.Value == "unschedulable"
 	}
 	return taints.NodeConditionTaints[taint.Key] ||
+		strings.HasPrefix(taint.Key, taints.StatusTaintPrefix+"plimsoll-") ||
 		strings.HasPrefix(taint.Key, "aws-node-termination-handler/") ||
 		// Cilium and the EBS and EFS drivers each lift such a taint once they run.
 		strings.HasSuffix(taint.Key, "/agent-not-ready")

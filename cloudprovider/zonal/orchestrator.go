@@ -62,7 +62,7 @@ func (o *orchestrator) ScaleUp(
 	for _, p := range passes {
 		shown := maps.Clone(templates)
 		for id, aim := range p.aims {
-			shown[id] = inZone(templates[id], groups[id].view.Template.Zones[aim.zone])
+			shown[id] = InZone(templates[id], groups[id].view.Template.Zones[aim.zone])
 		}
 		offered := slices.DeleteFunc(slices.Clone(pods), func(pod *apiv1.Pod) bool { return !p.pods[pod] })
 

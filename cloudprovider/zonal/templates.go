@@ -31,8 +31,8 @@ func isZoneLabel(key string) bool {
 	return found
 }
 
-// inZone returns the node as it would be in a zone. It shares all but its labels with the original.
-func inZone(info *framework.NodeInfo, zone templates.Zone) *framework.NodeInfo {
+// InZone returns the node as it would be in a zone. It shares all but its labels with the original.
+func InZone(info *framework.NodeInfo, zone templates.Zone) *framework.NodeInfo {
 	labels := make(map[string]string, len(info.Node().Labels)+len(zoneLabels))
 	for key, value := range info.Node().Labels {
 		if !isZoneLabel(key) {
@@ -67,7 +67,7 @@ func (n *nextZone) Process(
 	for _, view := range snapshot.Groups() {
 		if info := infos[view.ID]; info != nil && (spansZones(view) || hasMoved(view, info)) {
 			settled, _ := n.planner.layout(snapshot, view).settle(0)
-			infos[view.ID] = inZone(info, view.Template.Zones[settled.emptiest()[0]])
+			infos[view.ID] = InZone(info, view.Template.Zones[settled.emptiest()[0]])
 		}
 	}
 	return infos, nil
@@ -123,7 +123,7 @@ func (u *upcoming) move(ctx context.Context, cluster clustersnapshot.ClusterSnap
 	for view, waiting := range standIns {
 		zones := u.planner.upcomingZones(snapshot, view, started)
 		for i, info := range waiting[:min(len(waiting), len(zones))] {
-			if err := replace(ctx, cluster, info, inZone(info, zones[i])); err != nil {
+			if err := replace(ctx, cluster, info, InZone(info, zones[i])); err != nil {
 				return fmt.Errorf("moving a node of group %s: %w", view.ID, err)
 			}
 		}

@@ -25,9 +25,12 @@ type tie struct {
 // and cost no simulation.
 func zoneMinded(pods []*apiv1.Pod) []*equivalence.PodGroup {
 	return equivalence.BuildPodGroups(slices.DeleteFunc(slices.Clone(pods), func(pod *apiv1.Pod) bool {
-		return !selectsZone(pod) && !spreadsOverZones(pod)
+		return !MindsZone(pod)
 	}))
 }
+
+// MindsZone reports whether a node's zone may decide if the pod fits it.
+func MindsZone(pod *apiv1.Pod) bool { return selectsZone(pod) || spreadsOverZones(pod) }
 
 func selectsZone(pod *apiv1.Pod) bool {
 	for key := range pod.Spec.NodeSelector {
@@ -81,7 +84,7 @@ func findTies(
 	}
 	for i, zone := range zones {
 		var err error
-		if ties, err = tryZone(cluster, inZone(template, zone), i, ties); err != nil {
+		if ties, err = tryZone(cluster, InZone(template, zone), i, ties); err != nil {
 			return nil, fmt.Errorf("trying zone %s: %w", zone.Name, err)
 		}
 	}

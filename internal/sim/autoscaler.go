@@ -39,6 +39,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	plimsoll "github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
@@ -74,11 +75,13 @@ var prepareGlobals = sync.OnceValue(func() error {
 	return err
 })
 
-func parseFlags(args []string) (config.AutoscalingOptions, error) {
+// parseFlags reads the core's flags, and those of consolidation into settings.
+func parseFlags(args []string, settings *consolidate.Settings) (config.AutoscalingOptions, error) {
 	var parsed flags.AutoscalingFlags
 	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
 	set.SetOutput(io.Discard)
 	parsed.AddFlags(set)
+	settings.AddFlags(set)
 	if err := set.Parse(append([]string{"--cloud-provider=aws"}, args...)); err != nil {
 		return config.AutoscalingOptions{}, fmt.Errorf("parsing the autoscaler's flags: %w", err)
 	}

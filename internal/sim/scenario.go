@@ -21,6 +21,7 @@ import (
 	"k8s.io/kubernetes/pkg/util/taints"
 	"sigs.k8s.io/yaml"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
@@ -166,7 +167,7 @@ func (sc *Scenario) check() error {
 	duration := sc.Duration.Duration
 	p.require(duration > 0 && duration <= maxDuration, "duration must be given, such as 24h, and be at most %s", maxDuration)
 	p.require(len(sc.Groups) > 0, "groups must list at least one group")
-	_, err := parseFlags(sc.Flags)
+	_, err := parseFlags(sc.Flags, new(consolidate.Settings))
 	p.errs = append(p.errs, err)
 	for _, group := range sc.Groups {
 		p.group(group)
@@ -236,31 +237,41 @@ func (sc *Scenario) changes() []change {
 	return changes
 }
 
+// AddGroups adds the scenario's managed node groups to a cloud in us-east-1.
+func (sc *Scenario) AddGroups(cloud *awsemu.Emulator) {
+	for _, g := range sc.Groups {
+		if g.Ocean {
+			continue
+		}
+		cloud.AddManagedGroup(awsemu.GroupSpec{
+			Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
+			Edit: func(group *astypes.AutoScalingGroup) {
+				// EKS points its groups at a numbered version.
+				group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("1")
+			},
+		})
+	}
+}
+
+// Perform brings the scenario's work to a simulation, and runs it for the scenario's duration.
+func (sc *Scenario) Perform(s *Sim) {
+	began := time.Now()
+	for _, change := range sc.changes() {
+		s.Run(time.Until(began.Add(change.at)))
+		change.apply(s)
+	}
+	s.Run(time.Until(began.Add(sc.Duration.Duration)))
+}
+
 // Play runs the scenario in a bubble of its own, with flags after the scenario's.
 func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := awsemu.New(awsemu.Options{Region: scenarioRegion})
-		for _, g := range sc.Groups {
-			if g.Ocean {
-				continue
-			}
-			cloud.AddManagedGroup(awsemu.GroupSpec{
-				Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
-				Edit: func(group *astypes.AutoScalingGroup) {
-					// EKS points its groups at a numbered version.
-					group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("1")
-				},
-			})
-		}
+		sc.AddGroups(cloud)
 		// The status ConfigMap decides nothing, and is slow to write.
 		s := New(t, Options{Cloud: cloud, Ocean: sc.launchSpecs(cloud), Flags: slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, flags)})
 		s.Start()
-		began := time.Now()
-		for _, change := range sc.changes() {
-			s.Run(time.Until(began.Add(change.at)))
-			change.apply(s)
-		}
-		s.Run(time.Until(began.Add(sc.Duration.Duration)))
+		sc.Perform(s)
 		ledger = s.Ledger()
 	})
 	return ledger

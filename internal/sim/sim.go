@@ -36,7 +36,7 @@ type Options struct {
 	Cloud *awsemu.Emulator
 	// Ocean, if set, is a Spot account that launches in Cloud. Its first cluster is selected when the flags select nothing.
 	Ocean *oceanemu.Emulator
-	// Flags are the core's, over its production defaults. If they select no groups, all that exist by now get
+	// Flags are the core's and consolidation's, over the defaults. If they select no groups, all that exist by now get
 	// DiscoveryTag and are found by it.
 	Flags []string
 	// Wiring holds Plimsoll's own options. Its AWSConfig defaults to the cloud's.
@@ -84,7 +84,7 @@ func New(t testing.TB, options Options) *Sim {
 	c.must(prepareGlobals())
 
 	var err error
-	s.core, err = parseFlags(options.Flags)
+	s.core, err = parseFlags(options.Flags, &s.options.Wiring.Consolidation)
 	c.must(err)
 	if len(s.core.NodeGroups)+len(s.core.NodeGroupAutoDiscovery) == 0 {
 		s.core.NodeGroupAutoDiscovery = []string{"asg:tag=" + DiscoveryTag}

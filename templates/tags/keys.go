@@ -23,6 +23,7 @@ const (
 	PodENIs          = ownPrefix + "pod-enis"
 	DRADriver        = ownPrefix + "dra-driver"
 	VolumeLimit      = ownPrefix + "volume-limit"
+	Consolidation    = ownPrefix + "consolidation"
 )
 
 // Tags that other packages read and check.

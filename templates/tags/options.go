@@ -14,6 +14,8 @@ type Options struct {
 	IgnoreDaemonSetsUtilization      *bool
 	MaxNodeProvisionTime             *time.Duration
 	MaxNodeStartupTime               *time.Duration
+	// Consolidation, if false, keeps the group out of consolidation.
+	Consolidation *bool
 }
 
 // set applies one option. Like every setter in this package, it returns the expected form if the tag is wrong.

@@ -154,6 +154,13 @@ func (s *Set) own(key, value string) string {
 	switch key {
 	case PricePerHour, Discount, ScaleInProtection:
 		return ""
+	case Consolidation:
+		expected := setBool(&s.Options.Consolidation, value)
+		if expected != "" {
+			// Whoever sets the tag means to opt out, as that is all it can do.
+			s.Options.Consolidation = new(false)
+		}
+		return expected
 	case PrefixDelegation:
 		return setBool(&s.PrefixDelegation, value)
 	case CustomNetworking:
@@ -185,7 +192,7 @@ func (s *Set) own(key, value string) string {
 		return "AL2, AL2023, Bottlerocket, Windows or kOps"
 	}
 	return "one of the keys " + strings.Join([]string{OSFamily, PrefixDelegation, CustomNetworking, IPv6, PodENIs,
-		DRADriver, VolumeLimit, PricePerHour, Discount, ScaleInProtection}, ", ")
+		DRADriver, VolumeLimit, Consolidation, PricePerHour, Discount, ScaleInProtection}, ", ")
 }
 
 // meantAsTemplate matches keys that were evidently meant for the autoscaler. The discovery tags,

@@ -1,0 +1,129 @@
+package packing
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+// waitRegret makes a node that is bought in a second round count for more than
+// its price, as its pods have then waited twice.
+var waitRegret = 1.1
+var mixEvery = 4
+
+// Buy chooses nodes for pending pods. queue has the class of each, in the order
+// in which the scheduler has tried them. It starts from Cover, and looks for the nodes that cost
+// least once those for the pods that the scheduler would strand are counted.
+// The plan shows one way in which the pods fit.
+func (p Problem) Buy(queue []int, steps int) Plan {
+	cover := p.Cover(steps / 4)
+	if len(cover.Nodes) == 0 {
+		return cover
+	}
+	work := budget(steps - steps/4)
+	b := &purchase{Problem: p, admits: p.admitted(), scheduler: scheduler{classes: p.Classes, steps: &work}}
+	wanted := make([]int, len(p.Classes))
+	queue = slices.DeleteFunc(slices.Clone(queue), func(class int) bool {
+		covered := wanted[class] < p.Classes[class].Count-cover.Left[class]
+		if covered {
+			wanted[class]++
+		}
+		return !covered
+	})
+	b.volume = p.load(wanted)
+	for trial := range allTrials {
+		b.queues = append(b.queues, requeue(queue, trial))
+	}
+	var start choice
+	for _, node := range cover.Nodes {
+		start.buy = append(start.buy, node.Kind)
+	}
+	slices.Sort(start.buy)
+	s := newSearch(p, b, p.usefulStock(), allTrials, waitRegret, &work)
+	best := s.run(start, cover.Cost, 40*len(s.offered)*min(total(wanted), 50))
+	for trial := range allTrials {
+		if b.rehearse(best, trial) == nil {
+			return b.plan(best, cover.Left)
+		}
+	}
+	return cover
+}
+
+// purchase is the goal of Buy.
+type purchase struct {
+	Problem
+	scheduler
+	admits [][]bool
+	volume []int64
+	queues [][]int
+	// waiting and arrivals are scratch space.
+	waiting, arrivals []int
+}
+
+func (b *purchase) fixedCost(c choice) (cost float64) {
+	for _, kind := range c.buy {
+		cost += b.Kinds[kind].Price
+	}
+	return cost
+}
+
+func (b *purchase) vary(_ *choice, rng *rand.Rand) []int64 { return padded(b.volume, rng) }
+
+func (*purchase) acceptable(failures int) bool { return failures < allTrials }
+
+// rehearse has the nodes join all at once in even trials. In odd ones each is
+// filled before the next joins.
+func (b *purchase) rehearse(c choice, trial int) (left []int) {
+	b.reset(uint64(trial))
+	for _, kind := range c.buy {
+		b.open(b.Kinds[kind].Capacity, b.Kinds[kind].Capacity, nil, b.admits[kind])
+	}
+	b.waiting = append(b.waiting[:0], b.queues[trial]...)
+	if trial%2 == 0 {
+		b.waiting = slices.DeleteFunc(b.waiting, func(class int) bool { return b.place(class) >= 0 })
+	} else {
+		b.arrivals = b.arrivals[:0]
+		for i := range c.buy {
+			b.arrivals = slices.Insert(b.arrivals, int(b.ties.Uint64()%uint64(i+1)), i)
+		}
+		for _, i := range b.arrivals {
+			b.steps.spend(len(b.waiting))
+			b.waiting = slices.DeleteFunc(b.waiting, func(class int) bool {
+				taken := b.takes(&b.slots[i], class)
+				if taken {
+					b.bind(&b.slots[i], class)
+				}
+				return taken
+			})
+		}
+	}
+	for _, class := range b.waiting {
+		left = strand(left, class, len(b.Classes))
+	}
+	return left
+}
+
+// plan reads the latest rehearsal.
+func (b *purchase) plan(c choice, left []int) Plan {
+	plan := Plan{Left: left}
+	for i, kind := range c.buy {
+		if pods := b.slots[i].pods; some(pods) {
+			plan.Nodes = append(plan.Nodes, Node{Kind: kind, Pods: slices.Clone(pods)})
+			plan.Cost += b.Kinds[kind].Price
+		}
+	}
+	return plan
+}
+
+// requeue is the order in which pods may be tried once there are nodes. Mostly
+// they keep their places, give or take a few, but retries can mix them all.
+func requeue(queue []int, trial int) []int {
+	rng, queue := rand.New(rand.NewPCG(uint64(trial), 3)), slices.Clone(queue)
+	reach := 8
+	if trial/2%mixEvery == mixEvery-1 {
+		reach = len(queue)
+	}
+	for run := range slices.Chunk(queue, reach) {
+		rng.Shuffle(len(run), func(i, j int) { run[i], run[j] = run[j], run[i] })
+	}
+	return queue
+}
