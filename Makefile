@@ -44,7 +44,7 @@ demo: ## Simulate SCENARIO, by default a day, and compare its bill with the leas
 	@bin/demo $(SCENARIO)
 
 chaos: ## Run SEEDS random fault scenarios, from FIRST_SEED
-	$(GO_TEST) -timeout 0 -v -run '^TestChaos$$' ./internal/sim -args -chaos.first=$(FIRST_SEED) -chaos.seeds=$(SEEDS)
+	$(GO_TEST) -timeout 0 -v -run '^TestChaos(WithOcean)?$$' ./internal/sim -args -chaos.first=$(FIRST_SEED) -chaos.seeds=$(SEEDS)
 
 bench: ## Run the benchmarks, one package at a time
 	$(GO_TEST) -p 1 -timeout 60m -run '^$$' -bench . -benchmem ./...

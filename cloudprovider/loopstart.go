@@ -9,8 +9,6 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/actionablecluster"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
-
-	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
 // loopStart runs before anything else in a loop. It wraps the only processor that the core calls that early with
@@ -24,6 +22,8 @@ type loopStart struct {
 	// began is the time of the first loop, and waited counts the loops in a row that found inherited taints.
 	began  time.Time
 	waited int
+	// removed has, by node, the time of the taint under which its machine was reported gone.
+	removed map[string]time.Time
 }
 
 // maxWaitedLoops keeps a taint that cannot be removed from stopping the autoscaler.
@@ -43,8 +43,9 @@ func (l *loopStart) ShouldAbort(ctx context.Context, core *cacontext.Autoscaling
 }
 
 // releaseInherited frees the nodes that an earlier leader had marked for deletion. The core tries that only once,
-// and only for the groups known by then. It reports whether the loop should wait for the change to show, since it
-// would buy machines for pods that fit those nodes.
+// and only for the groups known by then. It also frees those whose machine was taken for removed and has turned out
+// to run. It reports whether the loop should wait for the change to show, since it would buy machines for pods that
+// fit those nodes.
 func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.AutoscalingContext, nodes []*apiv1.Node) bool {
 	first := l.began.IsZero()
 	if first {
@@ -52,18 +53,25 @@ func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.Autosc
 	}
 	snapshot := l.provider.Snapshot()
 	var inherited []*apiv1.Node
-	uncordoning := false
+	uncordoning, removed := false, map[string]time.Time{}
 	for _, node := range nodes {
 		// The node controller takes the cordon's own taint off a moment after the cordon.
 		if (first || l.waited > 0) && !node.Spec.Unschedulable && taints.HasTaint(node, apiv1.TaintNodeUnschedulable) {
 			uncordoning = true
 		}
-		if at, _ := taints.GetToBeDeletedTime(node); at != nil && (first || at.Before(l.began)) {
-			if _, instance := snapshot.Lookup(node.Spec.ProviderID); instance != nil && instance.State != manager.Deleting {
-				inherited = append(inherited, node)
-			}
+		at, _ := taints.GetToBeDeletedTime(node)
+		if at == nil {
+			continue
+		}
+		gone, wasGone := snapshot.Gone(node.Spec.ProviderID), at.Equal(l.removed[node.Name])
+		if gone || wasGone {
+			removed[node.Name] = *at
+		}
+		if view, _ := snapshot.Lookup(node.Spec.ProviderID); view != nil && !gone && (first || wasGone || at.Before(l.began)) {
+			inherited = append(inherited, node)
 		}
 	}
+	l.removed = removed
 	if len(inherited) == 0 && !uncordoning {
 		l.waited = 0
 		return false

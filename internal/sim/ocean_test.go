@@ -3,6 +3,8 @@ package sim_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -175,6 +177,38 @@ func TestLateBackendSaysWhyAndLosesAPredecessorsTaints(t *testing.T) {
 		}
 		o.Ocean.SetToken(oceanemu.Token)
 		s.Run(time.Minute)
+		if node := s.Nodes()[0]; taints.HasToBeDeletedTaint(node) || node.Spec.Unschedulable {
+			t.Errorf("the node is still marked: %+v", node.Spec)
+		}
+	})
+}
+
+type transport func(*http.Request) (*http.Response, error)
+
+func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestOceanNodeWronglyTakenForDetachedIsFreedAgain(t *testing.T) {
+	withOcean(t, oceanemu.Spec{Size: 2, Min: 1}, func(t *testing.T, o sim.Options) {
+		// The detach is not applied, while an outsider takes the other node and so lowers the target.
+		o.Ocean.Fail(1, oceanemu.BadGateway, oceanemu.Detach)
+		o.Wiring.Ocean.Transport = transport(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodPut {
+				body, _ := io.ReadAll(r.Body)
+				o.Ocean.SellOut(0)
+				for _, instance := range o.Ocean.Instances() {
+					if !strings.Contains(string(body), instance.ID) {
+						o.Ocean.Interrupt(instance.ID)
+					}
+				}
+			}
+			return o.Ocean.RoundTrip(r)
+		})
+		s := started(t, o)
+		s.Run(20 * time.Minute)
+		if nodes := s.Nodes(); len(nodes) != 1 || !taints.HasToBeDeletedTaint(nodes[0]) {
+			t.Fatalf("the race was not staged: %v", nodes)
+		}
+		s.Run(25 * time.Minute)
 		if node := s.Nodes()[0]; taints.HasToBeDeletedTaint(node) || node.Spec.Unschedulable {
 			t.Errorf("the node is still marked: %+v", node.Spec)
 		}

@@ -88,6 +88,17 @@ func TestUnrestrictedLaunchSpecOnlyShrinks(t *testing.T) {
 	})
 }
 
+func TestNodeOfATypeNoLongerAllowedIsOutdated(t *testing.T) {
+	play(t, oceanemu.Quirks{}, func(s *scene) {
+		s.start(oceanemu.Spec{Types: large, Size: 1})
+		s.spot.EditSpec(web, func(l *spot.LaunchSpec) { l.InstanceTypes = []string{"m5.xlarge"} })
+		s.spot.Grow(web, 1)
+		if instances := s.group().Instances; !instances[0].Outdated || instances[1].Outdated {
+			s.Errorf("the instances are %+v", instances)
+		}
+	})
+}
+
 func TestDisks(t *testing.T) {
 	mapping := func(ebs spot.EBS) []*spot.BlockDeviceMapping {
 		return []*spot.BlockDeviceMapping{{DeviceName: new("/dev/xvda"), EBS: &ebs}}

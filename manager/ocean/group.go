@@ -78,7 +78,7 @@ func (c *cluster) instance(n node) manager.Instance {
 	instance := manager.Instance{
 		ProviderID: "aws:///" + n.AvailabilityZone + "/" + n.InstanceID,
 		Pool:       pricing.Pool{Type: n.InstanceType, Zone: n.AvailabilityZone, Market: n.market()},
-		Outdated:   c.ledger(n.LaunchSpecID).outdated[n.InstanceID],
+		Outdated:   c.ledger(n.LaunchSpecID).isOutdated(n),
 		// Even Failed counts as creating. What causes it is not known, and the core removes a machine that has no Node.
 		State: manager.Creating,
 	}

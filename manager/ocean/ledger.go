@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
+	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
 
 const (
@@ -71,6 +72,12 @@ func (l *ledger) describe(next description, members []node) {
 		}
 	}
 	l.description = next
+}
+
+func (l *ledger) isOutdated(n node) bool {
+	p := l.description.Purchase
+	return l.outdated[n.InstanceID] ||
+		p != nil && n.InstanceType != "" && !slices.ContainsFunc(p.Types, func(s pricing.Shape) bool { return s.Type == n.InstanceType })
 }
 
 func (l *ledger) doubt(n int, like doubt) {

@@ -18,7 +18,8 @@ const settlePause = 2 * time.Second
 // Remove implements manager.Backend.
 //
 // Each instance has a call of its own, since the reply to a batch does not say which of them were detached.
-func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string) (gone []string, err error) {
+// Force changes nothing, as Ocean does not go below a minimum.
+func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string, _ bool) (gone []string, err error) {
 	err = b.write(ctx, group, func(c *cluster, _ *launchSpec) error {
 		var problems []error
 		for _, providerID := range providerIDs {

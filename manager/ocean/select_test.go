@@ -92,7 +92,7 @@ func TestNodesOfNoLaunchSpecAreNotOurs(t *testing.T) {
 			s.Errorf("%d instances are listed, want 1", n)
 		}
 		s.wantCodes("nodes-without-group")
-		if gone, err := s.backend.Remove(s.Context(), web, strangers); err == nil || len(gone)+s.Writes() > 0 {
+		if gone, err := s.backend.Remove(s.Context(), web, strangers, false); err == nil || len(gone)+s.Writes() > 0 {
 			s.Errorf("Remove = %v, %v after %d writes", gone, err, s.Writes())
 		}
 	})

@@ -26,7 +26,7 @@ func TestNothingIsWrittenUnlessOceansAutoscalerIsOff(t *testing.T) {
 				s.editCluster(edit)
 				_, err := s.backend.Launch(s.Context(), web, manager.Request{Count: 1})
 				wantError(s.T, err, "left alone")
-				_, err = s.backend.Remove(s.Context(), web, s.Machines(web))
+				_, err = s.backend.Remove(s.Context(), web, s.Machines(web), false)
 				wantError(s.T, err, "left alone")
 				if g := s.group(); g.ReadOnly == "" || len(g.Instances) != 1 || s.Writes() > 0 {
 					s.Errorf("listed %+v after %d writes", g, s.Writes())
@@ -75,7 +75,7 @@ func TestMinimumsHoldWhereOceanWouldPassThem(t *testing.T) {
 		play(t, oceanemu.Quirks{}, func(s *scene) {
 			s.editCluster(func(c *spot.Cluster) { c.Capacity.Minimum = &minimums[1] })
 			g := s.start(oceanemu.Spec{Types: large, Size: 3, Min: minimums[0]})
-			gone, err := s.backend.Remove(s.Context(), web, s.Machines(web))
+			gone, err := s.backend.Remove(s.Context(), web, s.Machines(web), false)
 			if wantError(s.T, err, "minimum"); g.Min != 2 || len(gone) != 1 {
 				s.Errorf("the minimum is %d, and %v went", g.Min, gone)
 			}
@@ -124,7 +124,7 @@ func TestDetachIsRepeatedOnlyWhenTheTargetShowsThatItFailed(t *testing.T) {
 		play(t, oceanemu.Quirks{ListDetachedFor: 5 * time.Minute, RefuseUnknown: true}, func(s *scene) {
 			s.start(oceanemu.Spec{Types: large, Size: 3})
 			s.spot.Fail(1, fault, oceanemu.Detach)
-			if gone, err := s.backend.Remove(s.Context(), web, s.Machines(web)[:2]); len(gone) != 2 || err != nil || s.Writes() != calls {
+			if gone, err := s.backend.Remove(s.Context(), web, s.Machines(web)[:2], false); len(gone) != 2 || err != nil || s.Writes() != calls {
 				s.Errorf("fault %d: Remove = %v, %v in %d calls, want %d", fault, gone, err, s.Writes(), calls)
 			}
 			s.wantSize(1)
@@ -140,7 +140,7 @@ func TestNodeThatIsNeverListedCanBeRemovedDeadOrAlive(t *testing.T) {
 		s.spot.ResetTarget(s.spot.Cluster(), 1)
 		time.Sleep(24 * time.Hour)
 		s.wantCodes("nodes-unlisted")
-		if gone, err := s.backend.Remove(s.Context(), web, machines); len(gone) != 2 || err != nil || len(s.group().Instances) > 0 {
+		if gone, err := s.backend.Remove(s.Context(), web, machines, false); len(gone) != 2 || err != nil || len(s.group().Instances) > 0 {
 			s.Errorf("Remove = %v, %v", gone, err)
 		}
 		s.wantSize(0)
@@ -152,7 +152,7 @@ func TestRollHoldsRemovalsInTheLaunchSpecsThatItCovers(t *testing.T) {
 		play(t, oceanemu.Quirks{}, func(s *scene) {
 			s.start(oceanemu.Spec{Types: large, Size: 2})
 			s.spot.Roll(s.spot.Cluster(), specs...)
-			_, err := s.backend.Remove(s.Context(), web, s.Machines(web)[:1])
+			_, err := s.backend.Remove(s.Context(), web, s.Machines(web)[:1], false)
 			if held := s.group().NoRemoval != ""; held != (covered != "") || held != (err != nil) {
 				s.Errorf("a roll of %v: held is %t, and Remove gave %v", specs, held, err)
 			}
