@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/templates"
@@ -72,7 +73,7 @@ func (g nodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*apiv1.Node) er
 func (g nodeGroup) remove(ctx context.Context, nodes []*apiv1.Node, force bool) error {
 	snapshot := g.manager.Snapshot()
 	providerIDs := make([]string, 0, len(nodes))
-	neverJoined := 0
+	neverJoined, allBroken := 0, true
 	for _, node := range nodes {
 		reason, fake := node.Annotations[ca.FakeNodeReasonAnnotation]
 		if _, instance := snapshot.Lookup(node.Spec.ProviderID); fake && instance != nil {
@@ -84,12 +85,14 @@ func (g nodeGroup) remove(ctx context.Context, nodes []*apiv1.Node, force bool) 
 				neverJoined++
 			}
 		}
+		allBroken = allBroken && (fake || level.Broken(node))
 		providerIDs = append(providerIDs, node.Spec.ProviderID)
 	}
 	if neverJoined > 0 {
 		g.unjoined.note(ctx, g, neverJoined)
 	}
-	return g.manager.Remove(ctx, g.id, providerIDs, force)
+	// A broken machine has to go even where the group needs one in its place.
+	return g.manager.Remove(ctx, g.id, providerIDs, force || allBroken)
 }
 
 var states = map[manager.State]ca.InstanceState{

@@ -27,9 +27,12 @@ type Backend interface {
 	// Lack of capacity is no error: see Launched.
 	Launch(ctx context.Context, group string, request Request) (Launched, error)
 
-	// Remove terminates instances. They are replaced only to keep the group's minimum, or its zones level. Those
-	// already gone are no error. It returns the provider IDs that are gone or going, also beside an error.
-	Remove(ctx context.Context, group string, providerIDs []string) ([]string, error)
+	// Remove terminates instances, and the cloud does not replace them. Those already gone are no error. It returns
+	// the provider IDs that are gone or going, also beside an error.
+	//
+	// It refuses those that the group needs for its minimum, or to keep its zones level. With force it terminates
+	// them too where the cloud allows, and they are replaced.
+	Remove(ctx context.Context, group string, providerIDs []string, force bool) ([]string, error)
 
 	// Cancel withdraws up to n unfilled machines and returns how many it withdrew. It never costs a running
 	// machine: where the cloud cannot promise that, it returns an *UnsafeError, and is asked again later.

@@ -109,7 +109,7 @@ func (f *fake) Launch(_ context.Context, id string, request manager.Request) (la
 	return launched, nil
 }
 
-func (f *fake) Remove(_ context.Context, id string, providerIDs []string) (gone []string, err error) {
+func (f *fake) Remove(_ context.Context, id string, providerIDs []string, _ bool) (gone []string, err error) {
 	f.with(func() {
 		f.removals = append(f.removals, slices.Clone(providerIDs))
 		for _, providerID := range providerIDs {

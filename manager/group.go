@@ -39,8 +39,9 @@ type group struct {
 	writing bool
 	// written is Manager.clock at the end of the last write.
 	written uint64
-	// batch collects removals for the next write. leaving counts the requests to remove each instance, by key.
-	batch   *removal
+	// batches collect the plain and the forced removals for the next writes. leaving counts the requests to remove
+	// each instance, by key.
+	batches map[bool]*removal
 	leaving map[string]int
 }
 
@@ -55,7 +56,10 @@ type slot struct {
 }
 
 func newGroup(s *source) *group {
-	return &group{source: s, gate: make(chan struct{}, 1), spellings: map[string]string{}, leaving: map[string]int{}}
+	return &group{
+		source: s, gate: make(chan struct{}, 1),
+		spellings: map[string]string{}, batches: map[bool]*removal{}, leaving: map[string]int{},
+	}
 }
 
 func isPlaceholder(providerID string) bool {

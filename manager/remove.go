@@ -15,6 +15,7 @@ const batchWindow = 100 * time.Millisecond
 // removal is one call to Backend.Remove, shared by all who asked in time.
 type removal struct {
 	providerIDs []string
+	force       bool
 	// done is closed once gone and err are set.
 	done chan struct{}
 	gone []string
@@ -45,11 +46,11 @@ func (m *Manager) remove(ctx context.Context, id string, providerIDs []string, f
 	for _, providerID := range machines {
 		g.leaving[Key(providerID)]++
 	}
-	first := g.batch == nil
+	first := g.batches[force] == nil
 	if first {
-		g.batch = &removal{done: make(chan struct{})}
+		g.batches[force] = &removal{force: force, done: make(chan struct{})}
 	}
-	batch := g.batch
+	batch := g.batches[force]
 	batch.providerIDs = append(batch.providerIDs, machines...)
 	m.unlocked(func() {
 		if first {
@@ -116,15 +117,15 @@ func (m *Manager) admit(g *group, providerIDs []string, force bool) ([]string, e
 func (m *Manager) flush(ctx context.Context, g *group, batch *removal) {
 	defer close(batch.done)
 	seal := func() {
-		if g.batch == batch {
-			g.batch = nil
+		if g.batches[batch.force] == batch {
+			delete(g.batches, batch.force)
 		}
 	}
 	sleep(ctx, batchWindow)
 	batch.err = m.write(ctx, g, func(ctx context.Context, view *View) (err error) {
 		seal()
 		slices.Sort(batch.providerIDs)
-		m.unlocked(func() { batch.gone, err = g.source.Remove(ctx, view.ID, slices.Compact(batch.providerIDs)) })
+		m.unlocked(func() { batch.gone, err = g.source.Remove(ctx, view.ID, slices.Compact(batch.providerIDs), batch.force) })
 		m.markDeleting(g, batch.gone)
 		return err
 	})

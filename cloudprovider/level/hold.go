@@ -96,7 +96,7 @@ func (h *Holder) split(candidates []removal, leaving []*apiv1.Node) (allowed []r
 		}
 		z := groups[id]
 		// A broken node has to go, whatever that does to the zones.
-		if z.least[zone] < slices.Max(slices.Collect(maps.Values(z.most))) && kubeutil.IsNodeReadyAndSchedulable(candidate.Node) {
+		if z.least[zone] < slices.Max(slices.Collect(maps.Values(z.most))) && !Broken(candidate.Node) {
 			held = append(held, candidate.Node)
 			if since[id] = before[id]; since[id].IsZero() {
 				since[id] = time.Now()
@@ -112,6 +112,12 @@ func (h *Holder) split(candidates []removal, leaving []*apiv1.Node) (allowed []r
 	}
 	h.heldSince.Store(&since)
 	return allowed, held
+}
+
+// Broken reports whether a node says that it is not ready.
+func Broken(node *apiv1.Node) bool {
+	readiness, err := kubeutil.GetNodeReadiness(node)
+	return err == nil && !readiness.Ready
 }
 
 func needsDrain(r removal) bool { return len(r.PodsToReschedule) > 0 }

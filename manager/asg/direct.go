@@ -52,8 +52,9 @@ func zonalShift(s *state) *bool {
 func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.Request) (manager.Launched, error) {
 	sizes := s.zoneSizes()
 	for zone, size := range sizes {
-		if request.Zone != "" && zone != request.Zone && s.rebalances() && sizes[request.Zone]+request.Count > size+s.unfilled()+1 {
-			// The zone was chosen from an older listing. AZRebalance would now answer by terminating a busy node.
+		if request.Zone != "" && zone != request.Zone && s.rebalances() && sizes[request.Zone]+request.Count > size+1 {
+			// The zone was chosen from an older listing, or in the hope of machines that may not come.
+			// AZRebalance would answer by terminating a busy node.
 			return manager.Launched{}, errNotDirectly
 		}
 	}

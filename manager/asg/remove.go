@@ -23,7 +23,7 @@ const singlyFor = 30 * time.Minute
 //
 // A termination has no token, and repeating it may lower desired capacity twice, at the cost of a busy node. So
 // after an unclear outcome it is never sent again until reads have had time to show what happened.
-func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string) ([]string, error) {
+func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string, force bool) ([]string, error) {
 	gone := map[string]bool{}
 	err := persist(ctx, func() (bool, error) {
 		s, err := b.read(ctx, group)
@@ -33,13 +33,13 @@ func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string
 		if err != nil {
 			return awsclient.IsThrottled(err), err
 		}
-		return b.removeOnce(ctx, s, providerIDs, gone)
+		return b.removeOnce(ctx, s, providerIDs, force, gone)
 	})
 	return slices.DeleteFunc(slices.Clone(providerIDs), func(id string) bool { return !gone[manager.Key(id)] }), err
 }
 
 // removeOnce adds the instance IDs that it is done with to gone.
-func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string, gone map[string]bool) (again bool, _ error) {
+func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string, force bool, gone map[string]bool) (again bool, _ error) {
 	stages := make(map[string]stage, len(s.Instances))
 	for _, instance := range s.Instances {
 		stages[aws.ToString(instance.InstanceId)] = stageOf(instance)
@@ -66,7 +66,15 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 		}
 	}
 
-	lowering := s.arrangeLowering(ids)
+	// Desired capacity is not lowered for machines above it, or AWS would remove others in their place. Nor is it
+	// lowered for those that go only by force, which AWS therefore replaces.
+	unneeded := min(s.arrangeLevel(ids), s.surplus()+max(s.wanted-s.minimum, 0))
+	lowering := max(unneeded-s.surplus(), 0)
+	if !force && unneeded < len(ids) {
+		problems = append(problems, fmt.Errorf("the group has changed, and without %s it would be below its minimum or set off AZRebalance",
+			strings.Join(ids[unneeded:], ", ")))
+		ids = ids[:unneeded]
+	}
 	for _, part := range []struct {
 		ids   []string
 		units int
@@ -85,21 +93,16 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 	return again, errors.Join(problems...)
 }
 
-// arrangeLowering moves to the front the instances whose termination should lower desired capacity, and counts them.
-//
-// It is not lowered for machines above it, or AWS would remove others in their place. Nor is it lowered at the
-// minimum, or where that would leave the zones uneven, which AZRebalance would mend with a busy node. In those two
-// cases AWS replaces the machine.
-func (s *state) arrangeLowering(ids []string) int {
-	room := max(min(len(ids)-s.surplus(), s.wanted-s.minimum), 0)
+// arrangeLevel moves to the front the instances that can go without leaving the zones uneven, and counts them.
+func (s *state) arrangeLevel(ids []string) int {
 	if !s.rebalances() {
-		return room
+		return len(ids)
 	}
 	sizes, zones := s.zoneSizes(), map[string]string{}
 	for _, instance := range s.live {
 		zones[aws.ToString(instance.InstanceId)] = aws.ToString(instance.AvailabilityZone)
 	}
-	for n := range room {
+	for n := range ids {
 		fullest := slices.Max(slices.Collect(maps.Values(sizes)))
 		i := slices.IndexFunc(ids[n:], func(id string) bool { return sizes[zones[id]] == fullest })
 		if i < 0 {
@@ -108,7 +111,7 @@ func (s *state) arrangeLowering(ids []string) int {
 		ids[n], ids[n+i] = ids[n+i], ids[n]
 		sizes[zones[ids[n]]]--
 	}
-	return room
+	return len(ids)
 }
 
 func (b *Backend) batchSize() int {

@@ -293,10 +293,13 @@ func TestForcedRemovalAtTheMinimumIsReplaced(t *testing.T) {
 	})
 }
 
-func TestRemovalThatWouldSetOffRebalancingIsReplaced(t *testing.T) {
+func TestRemovalThatWouldSetOffRebalancingIsRefusedOrReplaced(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Zones: threeZones[:2], Desired: 6, Max: 9}, func(s *scene) {
 		idle := slices.DeleteFunc(machines(s.aws, "g"), func(id string) bool { return !strings.Contains(id, threeZones[0]) })
-		if err := s.remove(idle...); err != nil {
+		if err := s.remove(idle...); err == nil || len(s.aws.Terminations()) != 1 {
+			s.Errorf("terminated %d with error %v, want only one to go", len(s.aws.Terminations()), err)
+		}
+		if err := s.m.Remove(s.Context(), "g", idle, true); err != nil {
 			s.Error(err)
 		}
 		time.Sleep(10 * time.Minute)
@@ -312,7 +315,7 @@ func TestWritesKeepToTheLimitsOfTheFlag(t *testing.T) {
 		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Min: 1, Max: 4}}})
 		all := machines(s.aws, "g")
 		s.aws.Terminate(manager.Key(all[0]), true)
-		if err := s.remove(all[1:]...); err != nil || s.aws.Group("g").Desired != 1 {
+		if err := s.remove(all[1:]...); err == nil || s.aws.Group("g").Desired != 1 {
 			s.Errorf("desired capacity %d, error %v", s.aws.Group("g").Desired, err)
 		}
 		_ = s.aws.SetDesired("g", 4)

@@ -141,14 +141,14 @@ var cases = []struct {
 		h.Lag(lag)
 		h.LoseReply()
 		for range 3 {
-			_, _ = h.backend.Remove(h.Context(), id, machines[:1]) // It may or may not own up to the doubt.
+			_, _ = h.backend.Remove(h.Context(), id, machines[:1], false) // It may or may not own up to the doubt.
 		}
 		h.wantMachines(2, machines[1:]...)
 	}},
 	{"a refused removal is an error", func(h *harness) {
 		machines := h.start(2)
 		h.RefuseWrites(true)
-		if gone, err := h.backend.Remove(h.Context(), id, machines); err == nil || len(gone) > 0 {
+		if gone, err := h.backend.Remove(h.Context(), id, machines, false); err == nil || len(gone) > 0 {
 			h.Errorf("Remove = %v, %v, want an error", gone, err)
 		}
 		h.wantListedSize(2)

@@ -118,7 +118,7 @@ func (h *harness) launch(n int) manager.Launched {
 
 func (h *harness) remove(providerIDs ...string) {
 	h.Helper()
-	gone, err := h.backend.Remove(h.Context(), id, providerIDs)
+	gone, err := h.backend.Remove(h.Context(), id, providerIDs, false)
 	if err != nil || len(gone) != len(providerIDs) {
 		h.Fatalf("Remove(%v) = %v, %v", providerIDs, gone, err)
 	}

@@ -130,7 +130,7 @@ func (fixed) Launch(context.Context, string, manager.Request) (manager.Launched,
 	return manager.Launched{}, errors.ErrUnsupported
 }
 
-func (fixed) Remove(context.Context, string, []string) ([]string, error) {
+func (fixed) Remove(context.Context, string, []string, bool) ([]string, error) {
 	return nil, errors.ErrUnsupported
 }
 
