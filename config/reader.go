@@ -22,6 +22,7 @@ var sections = map[string]string{
 
 // scalars are the keys of an entry that hold one value, and the tag that each stands for.
 var scalars = map[string]string{
+	"consolidation":    tags.Consolidation,
 	"csiDriver":        tags.CSIDriver,
 	"customNetworking": tags.CustomNetworking,
 	"discount":         tags.Discount,

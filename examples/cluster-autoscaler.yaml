@@ -141,6 +141,8 @@ spec:
           command: [/cluster-autoscaler]
           args:
             - --expander=price
+            # Moves pods to lower the bill. See docs/consolidation.md, and try --consolidation-dry-run first.
+            - --consolidation
             # CHANGE my-cluster, here and in the IAM policy.
             - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/my-cluster
           ports:

@@ -54,6 +54,8 @@ spec:
           command: [/cluster-autoscaler]
           args:
             - --expander=price
+            # Moves pods to lower the bill. See docs/consolidation.md, and try --consolidation-dry-run first.
+            - --consolidation
             # CHANGE my-cluster to the Ocean cluster's ID, name or controller ID.
             - --node-group-auto-discovery=ocean:cluster=my-cluster
             # Auto Scaling groups to compete with and to fall back on. CHANGE my-cluster, or remove the flag.

@@ -5,10 +5,13 @@ import (
 	"slices"
 )
 
-// waitRegret makes a node that is bought in a second round count for more than
-// its price, as its pods have then waited twice.
-var waitRegret = 1.1
-var mixEvery = 4
+const (
+	// buyTrials is the number of rehearsals of a plan.
+	buyTrials = 16
+	// waitRegret makes a node that is bought in a second round count for more
+	// than its price, as its pods have then waited twice.
+	waitRegret = 1.1
+)
 
 // Buy chooses nodes for pending pods. queue has the class of each, in the order
 // in which the scheduler has tried them. It starts from Cover, and looks for the nodes that cost
@@ -29,8 +32,8 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 		}
 		return !covered
 	})
-	b.volume = p.load(wanted)
-	for trial := range allTrials {
+	b.whole = task{volume: p.load(wanted), pods: len(queue)}
+	for trial := range buyTrials {
 		b.queues = append(b.queues, requeue(queue, trial))
 	}
 	var start choice
@@ -38,9 +41,9 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 		start.buy = append(start.buy, node.Kind)
 	}
 	slices.Sort(start.buy)
-	s := newSearch(p, b, p.usefulStock(), allTrials, waitRegret, &work)
-	best := s.run(start, cover.Cost, 40*len(s.offered)*min(total(wanted), 50))
-	for trial := range allTrials {
+	s := search{Problem: p, goal: b, mayFail: buyTrials - 1, regret: waitRegret, stock: p.usefulStock(), steps: &work}
+	best := s.run(start, cover.Cost, 20*len(p.Kinds)*min(len(queue), 50))
+	for trial := range buyTrials {
 		if b.rehearse(best, trial) == nil {
 			return b.plan(best, cover.Left)
 		}
@@ -53,7 +56,7 @@ type purchase struct {
 	Problem
 	scheduler
 	admits [][]bool
-	volume []int64
+	whole  task
 	queues [][]int
 	// waiting and arrivals are scratch space.
 	waiting, arrivals []int
@@ -66,9 +69,11 @@ func (b *purchase) fixedCost(c choice) (cost float64) {
 	return cost
 }
 
-func (b *purchase) vary(_ *choice, rng *rand.Rand) []int64 { return padded(b.volume, rng) }
+func (*purchase) trials(choice) int { return buyTrials }
 
-func (*purchase) acceptable(failures int) bool { return failures < allTrials }
+func (*purchase) vary(*choice, *rand.Rand) {}
+
+func (b *purchase) task(choice) task { return b.whole }
 
 // rehearse has the nodes join all at once in even trials. In odd ones each is
 // filled before the next joins.
@@ -119,7 +124,7 @@ func (b *purchase) plan(c choice, left []int) Plan {
 func requeue(queue []int, trial int) []int {
 	rng, queue := rand.New(rand.NewPCG(uint64(trial), 3)), slices.Clone(queue)
 	reach := 8
-	if trial/2%mixEvery == mixEvery-1 {
+	if trial%8 >= 6 {
 		reach = len(queue)
 	}
 	for run := range slices.Chunk(queue, reach) {

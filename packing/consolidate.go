@@ -7,13 +7,12 @@ import (
 	"slices"
 )
 
-var (
+const (
 	// drainRegret weighs pods that a drain would strand. It only guides the
 	// search: a change that strands any is never returned.
 	drainRegret = 2.0
 	// drainTrials is the number of orders in which evicted pods must all find a place.
-	drainTrials = 32
-	softNew     = 150.0
+	drainTrials = 72
 )
 
 // Host is a node that runs already.
@@ -77,16 +76,11 @@ func (c Cluster) Consolidate(steps int) Change {
 			stake += h.Price
 		}
 	}
-	if len(d.movable) == 0 {
+	if len(d.movable) == 0 || len(c.Classes) == 0 {
 		return Change{}
 	}
-	// Kinds are judged by whether they could hold all the pods.
-	p := Problem{Classes: slices.Clone(c.Classes), Kinds: c.Kinds}
-	for class := range p.Classes {
-		p.Classes[class].Count = d.totals[class]
-	}
-	s := newSearch(p, d, p.stock(), drainTrials, drainRegret, &work)
-	best := s.run(choice{}, stake, 100*len(d.movable)*len(d.movable)*(len(s.offered)+2))
+	s := search{Problem: c.Problem, goal: d, regret: drainRegret, stock: c.stock(), steps: &work}
+	best := s.run(choice{}, stake, 20*len(d.movable)*len(d.movable)*(len(c.Kinds)+4))
 
 	change := Change{Remove: d.inOrder(best.remove), Buy: best.buy}
 	for _, host := range best.remove {
@@ -100,15 +94,15 @@ func (c Cluster) Consolidate(steps int) Change {
 	return change
 }
 
-// Drain rehearses emptying one host, while the others that are leaving take no
-// pods. It returns one way in which that may go, or false if any strands a pod.
-func (c Cluster) Drain(host int, leaving []int) ([]Move, bool) {
+// Drain rehearses emptying one host into the others. It returns one way in which
+// that may go, or false if any strands a pod.
+func (c Cluster) Drain(host int) ([]Move, bool) {
 	d := c.drain(new(budget))
 	var moves []Move
 	d.moves = &moves
 	for trial := range drainTrials {
 		moves = moves[:0]
-		d.stage(choice{remove: append([]int{host}, leaving...)}, trial)
+		d.stage(choice{remove: []int{host}}, trial)
 		if d.evict(host, trial, nil) != nil {
 			return nil, false
 		}
@@ -123,9 +117,10 @@ type drain struct {
 	admits  [][]bool
 	movable []int
 	totals  []int
-	// loads and bulk are each host's pods added up, and the size of the typical one.
-	loads [][]int64
-	bulk  []float64
+	// loads and counts add up each host's pods, and bulk is the size of the typical one.
+	loads  [][]int64
+	counts []int
+	bulk   []float64
 	// queues holds the order of each host's pods in each trial, once needed.
 	queues [][][]int
 	// names maps slots to the numbering of Move. moves, if set, records them.
@@ -156,6 +151,7 @@ func (c Cluster) drain(steps *budget) *drain {
 			}
 			sum, squares = sum+float64(n)*size, squares+float64(n)*size*size
 		}
+		d.counts = append(d.counts, total(h.Pods))
 		d.loads, d.bulk = append(d.loads, load), append(d.bulk, squares/(sum+epsilon))
 	}
 	return d
@@ -180,7 +176,11 @@ func (d *drain) fixedCost(c choice) (cost float64) {
 	return cost
 }
 
-func (d *drain) vary(c *choice, rng *rand.Rand) []int64 {
+// trials asks as much of a lone host as Drain will. Where there are several, the
+// last is drained in a state that no rehearsal has foreseen in any case.
+func (*drain) trials(c choice) int { return drainTrials / min(max(len(c.remove), 1), 3) }
+
+func (d *drain) vary(c *choice, rng *rand.Rand) {
 	for range rng.IntN(4) {
 		host := d.movable[rng.IntN(len(d.movable))]
 		if i, found := slices.BinarySearch(c.remove, host); found {
@@ -189,24 +189,21 @@ func (d *drain) vary(c *choice, rng *rand.Rand) []int64 {
 			c.remove = slices.Insert(c.remove, i, host)
 		}
 	}
-	moving := make([]int64, len(d.Hosts[0].Free))
-	for _, host := range c.remove {
-		add(moving, d.loads[host], 1)
-	}
-	// Some of the room on the hosts that stay is in pieces too small to use.
-	short, usable := padded(moving, rng), 1-rng.Float64()*rng.Float64()
+}
+
+func (d *drain) task(c choice) task {
+	t := task{volume: make([]int64, len(d.Hosts[0].Free)), rooms: make([][]int64, 0, len(d.Hosts))}
 	for host, h := range d.Hosts {
-		if !slices.Contains(c.remove, host) {
-			for r, free := range h.Free {
-				short[r] -= int64(usable * float64(free))
-			}
+		if _, removed := slices.BinarySearch(c.remove, host); removed {
+			add(t.volume, d.loads[host], 1)
+			t.pods += d.counts[host]
+		} else {
+			t.rooms = append(t.rooms, h.Free)
 		}
 	}
 	d.steps.spend(3 * len(d.Hosts))
-	return short
+	return t
 }
-
-func (*drain) acceptable(failures int) bool { return failures == 0 }
 
 func (d *drain) rehearse(c choice, trial int) (left []int) {
 	d.stage(c, trial)
@@ -223,16 +220,12 @@ func (d *drain) stage(c choice, trial int) {
 	d.names = d.names[:0]
 	for host, h := range d.Hosts {
 		if !slices.Contains(c.remove, host) {
-			d.open(h.Capacity, h.Free, h.Pods, h.Admits)
-			if h.Shunned {
-				d.slots[len(d.slots)-1].bias = softNew
-			}
+			d.open(h.Capacity, h.Free, h.Pods, h.Admits).shunned = h.Shunned
 			d.names = append(d.names, host)
 		}
 	}
 	for i, kind := range c.buy {
-		d.open(d.Kinds[kind].Capacity, d.Kinds[kind].Capacity, nil, d.admits[kind])
-		d.slots[len(d.slots)-1].bias = softNew
+		d.open(d.Kinds[kind].Capacity, d.Kinds[kind].Capacity, nil, d.admits[kind]).shunned = true
 		d.names = append(d.names, len(d.Hosts)+i)
 	}
 }

@@ -131,14 +131,14 @@ func TestBoundKnowsThatPodsCannotBeCut(t *testing.T) {
 	}
 }
 
-// market is three families in seven sizes, less what the system reserves. The
+// market is three families in five sizes, less what the system reserves. The
 // resources are millicores, MiB and pods.
 func market() (kinds []Kind) {
 	for _, family := range []struct {
 		gib   int64
 		price float64
 	}{{2, 0.0425}, {4, 0.048}, {8, 0.063}} {
-		for _, cpus := range []int64{2, 4, 8, 16, 32, 48, 64} {
+		for _, cpus := range []int64{2, 4, 8, 16, 32} {
 			pods := min(110, 14*cpus+1)
 			capacity := []int64{cpus*997 - 165, cpus*family.gib*970 - 11*pods - 555, pods - 1}
 			kinds = append(kinds, Kind{Capacity: capacity, Price: family.price * float64(cpus)})
@@ -153,7 +153,7 @@ func services(seed uint64, classes, pods int) Problem {
 	p := Problem{Kinds: market()}
 	for range classes {
 		cpu := []int64{100, 250, 250, 500, 500, 750, 1000, 1500, 2000, 3500}[rng.IntN(10)]
-		memory := cpu * []int64{1, 2, 2, 4, 4, 6, 8, 12}[rng.IntN(8)]
+		memory := min(30000, cpu*[]int64{1, 1, 2, 2, 3, 4, 4, 6, 8, 12}[rng.IntN(10)])
 		p.Classes = append(p.Classes, Class{Size: []int64{cpu, memory, 1}, Count: 1 + rng.IntN(2*pods/classes)})
 	}
 	return p

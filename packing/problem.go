@@ -87,7 +87,7 @@ func (p Problem) holds(kind int, pods []int, load []int64) bool {
 
 // load adds up the sizes of pods.
 func (p Problem) load(pods []int) []int64 {
-	load := make([]int64, len(p.Kinds[0].Capacity))
+	load := make([]int64, len(p.Classes[0].Size))
 	for class, n := range pods {
 		add(load, p.Classes[class].Size, n)
 	}

@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 )
 
+// softTaint is what a node loses for one soft taint, where the worst have two.
+const softTaint = 150
+
 // slot is a node in a rehearsal.
 type slot struct {
 	free []int64
@@ -12,7 +15,8 @@ type slot struct {
 	perUnit [2]float64
 	pods    []int
 	admits  []bool
-	bias    float64
+	// shunned nodes have a soft taint.
+	shunned bool
 }
 
 // scheduler mimics kube-scheduler's default scoring: least allocated, balanced
@@ -35,21 +39,21 @@ func (s *scheduler) reset(seed uint64) {
 }
 
 // open adds a node. pods may be nil.
-func (s *scheduler) open(capacity, free []int64, pods []int, admits []bool) {
+func (s *scheduler) open(capacity, free []int64, pods []int, admits []bool) *slot {
 	if len(s.slots) == cap(s.slots) {
 		s.slots = append(s.slots, slot{})
 	} else {
 		s.slots = s.slots[:len(s.slots)+1]
 	}
 	n := &s.slots[len(s.slots)-1]
-	n.free, n.admits = append(n.free[:0], free...), admits
-	n.bias = 0
+	n.free, n.admits, n.shunned = append(n.free[:0], free...), admits, false
 	n.pods = append(n.pods[:0], make([]int, len(s.classes))...)
 	copy(n.pods, pods)
 	for r := range min(2, len(capacity)) {
 		n.perUnit[r] = 1 / float64(max(capacity[r], 1))
 	}
 	s.steps.spend(4 + len(s.classes)/8)
+	return n
 }
 
 func (s *scheduler) takes(n *slot, class int) bool {
@@ -95,8 +99,11 @@ func (s *scheduler) place(class int) int {
 		}
 		// Real scores are rounded, and ties are broken at random.
 		noise = noise*6364136223846793005 + 1
-		score := -n.bias + 50*(after[0]+after[1]) + 25*(math.Abs(before[0]-before[1])-math.Abs(after[0]-after[1])) -
+		score := 50*(after[0]+after[1]) + 25*(math.Abs(before[0]-before[1])-math.Abs(after[0]-after[1])) -
 			perSibling*float64(n.pods[class]) + float64(noise>>56)/128
+		if n.shunned {
+			score -= softTaint
+		}
 		if score > highest {
 			best, highest = i, score
 		}

@@ -7,16 +7,18 @@ import (
 	"slices"
 )
 
-var (
+const (
 	// quickTrials is the number of rehearsals that guide the search. It soon
-	// finds choices that are lucky in those, so a winner must pass allTrials.
-	quickTrials = 4
-	allTrials   = 18
-	// heat is the share of the cost by which the search at first goes uphill.
-	heat = 0.01
-	// mostSlack is the most spare volume that a proposal aims for.
-	mostSlack = 0.15
+	// finds choices that are lucky in those, so a winner must pass many more.
+	quickTrials = 3
+	// heat is the share of the bill by which the search at first goes uphill.
+	heat = 0.004
+	// sketchHeat is that for sketches, which start far from their end.
+	sketchHeat = 0.02
 )
+
+// grains are the numbers of average pods' worth that sketches leave unused on each node.
+var grains = [...]float64{0, 0.3, 0.6, 1, 1.6}
 
 // choice is a set of nodes to buy, by kind, and of hosts to remove. Both are sorted.
 type choice struct {
@@ -28,162 +30,133 @@ type goal interface {
 	// fixedCost is the cost of a choice if every pod finds a place. It is
 	// infinite for one that is not allowed.
 	fixedCost(choice) float64
-	// vary changes the hosts to remove, and returns the volume that new nodes must have.
-	vary(*choice, *rand.Rand) []int64
+	// vary changes the hosts to remove.
+	vary(*choice, *rand.Rand)
+	// task is what a choice leaves to place, and where.
+	task(choice) task
+	// trials is the number of rehearsals that a choice needs to win.
+	trials(choice) int
 	// rehearse plays one trial and returns the pods left without a node, or nil.
 	rehearse(c choice, trial int) []int
-	// acceptable says whether a choice that failed so many of allTrials may win.
-	acceptable(failures int) bool
 }
 
 // search is simulated annealing over choices.
 type search struct {
 	Problem
 	goal
+	// mayFail is the number of its rehearsals that a winner may fail.
+	mayFail int
 	// regret weighs the price of nodes that would have to be bought afterwards.
 	regret float64
-	trials int
 	stock  []int
-	shares []float64
+	steps  *budget
+
+	worth []float64
 	// offered lists the kinds in stock, cheapest first.
 	offered []int
 	rng     *rand.Rand
-	steps   *budget
-	// stranded is what the latest failed rehearsal left.
+}
+
+// verdict is what rehearsals say of a choice.
+type verdict struct {
+	choice
+	cost     float64
+	failures int
+	// stranded is what the last failure left.
 	stranded []int
 }
 
-func newSearch(p Problem, g goal, stock []int, trials int, regret float64, steps *budget) *search {
-	s := &search{Problem: p, goal: g, trials: trials, regret: regret, stock: stock, shares: p.shares(), rng: rand.New(rand.NewPCG(1, 2)), steps: steps}
-	for kind, n := range stock {
+// run returns the best choice that it meets, or else start. stake is the size
+// of the bill, and proposals the most that are worth making.
+func (s *search) run(start choice, stake float64, proposals int) choice {
+	s.worth, s.rng = s.shares(), rand.New(rand.NewPCG(1, 2))
+	for kind, n := range s.stock {
 		if n > 0 {
 			s.offered = append(s.offered, kind)
 		}
 	}
-	slices.SortStableFunc(s.offered, func(a, b int) int { return cmp.Compare(p.Kinds[a].Price, p.Kinds[b].Price) })
-	return s
-}
+	slices.SortStableFunc(s.offered, func(a, b int) int { return cmp.Compare(s.Kinds[a].Price, s.Kinds[b].Price) })
 
-// run returns the best acceptable choice that it meets, or else start. scale is
-// the size of the bill at stake.
-func (s *search) run(start choice, scale float64, proposals int) choice {
-	best, current := start, start
-	lowest, _ := s.cost(start, s.trials, math.Inf(1))
-	cost, _ := s.cost(start, quickTrials, math.Inf(1))
-	stranded := s.stranded
+	best := s.judge(start, s.trials(start), math.Inf(1))
+	current := best
+	consider := func(c choice, limit float64) {
+		v := s.judge(c, quickTrials, limit)
+		if v.cost < min(limit, best.cost-epsilon) {
+			if v = s.judge(c, s.trials(c), limit); v.cost < min(limit, best.cost-epsilon) && v.failures <= s.mayFail {
+				best = v
+			}
+		}
+		if v.cost < limit {
+			current = v
+		}
+	}
+	// Rehearsals are too dear to find the way from afar.
+	for _, grain := range grains {
+		consider(s.sketch(start, grain, stake, proposals/len(grains)), current.cost)
+	}
 	steps := float64(*s.steps)
 	for i := 0; i < proposals && !s.steps.spent(); i++ {
 		left := min(1-float64(i)/float64(proposals), float64(*s.steps)/steps)
-		limit := cost + heat*scale*left*s.rng.ExpFloat64()
-		next := s.propose(current, stranded)
-		if slices.Equal(next.buy, current.buy) && slices.Equal(next.remove, current.remove) {
-			continue
+		next := s.propose(current.choice, current.stranded, grains[len(grains)-1]*s.rng.Float64()*s.rng.Float64(), s.rng.IntN(2) == 0)
+		if !slices.Equal(next.buy, current.buy) || !slices.Equal(next.remove, current.remove) {
+			consider(next, current.cost+heat*stake*left*s.rng.ExpFloat64())
 		}
-		c, _ := s.cost(next, quickTrials, limit)
-		if c >= limit {
-			continue
+	}
+	return best.choice
+}
+
+// sketch anneals by arithmetic alone, with a small part of the steps.
+func (s *search) sketch(start choice, grain, stake float64, proposals int) choice {
+	best, current := start, start
+	lowest, cost := math.Inf(1), math.Inf(1)
+	began, allowed := *s.steps, float64(*s.steps)/float64(3*len(grains))
+	for i := range proposals {
+		left := min(1-float64(i)/float64(proposals), 1-float64(began-*s.steps)/allowed)
+		if !(left > 0) {
+			break
 		}
-		if c < lowest-epsilon {
-			sure, failures := s.cost(next, s.trials, limit)
-			if sure >= limit {
-				continue
-			}
-			if c = sure; sure < lowest-epsilon && s.acceptable(failures) {
-				best, lowest = next, sure
-			}
+		next := s.propose(current, nil, grain, true)
+		c := s.fixedCost(next) + 3*stake*max(0, 1-s.covered(s.task(next), next.buy, grain))
+		if c < cost+sketchHeat*stake*left*left*s.rng.ExpFloat64() {
+			current, cost = next, c
 		}
-		current, cost, stranded = next, c, s.stranded
+		if c < lowest {
+			best, lowest = next, c
+		}
 	}
 	return best
 }
 
-// cost is the expected cost of a choice. It stops early once that reaches limit.
-func (s *search) cost(c choice, trials int, limit float64) (cost float64, failures int) {
-	cost, s.stranded = s.fixedCost(c), nil
-	for trial := 0; trial < trials && cost < limit; trial++ {
-		if left := s.rehearse(c, trial); left != nil {
-			failures++
-			s.stranded = left
-			cost += s.regret * s.rescue(left) / float64(trials)
+// judge rehearses a choice. It stops early once the expected cost reaches limit.
+func (s *search) judge(c choice, trials int, limit float64) verdict {
+	v := verdict{choice: c, cost: s.fixedCost(c)}
+	for trial := 0; trial < trials && v.cost < limit; trial++ {
+		left := s.rehearse(c, trial)
+		if left == nil {
+			continue
 		}
+		v.failures, v.stranded = v.failures+1, left
+		if v.failures > s.mayFail && trial >= quickTrials {
+			// It cannot win, so the trials so far will do as an estimate.
+			v.cost += s.regret * s.rescue(left) / float64(trial+1)
+			break
+		}
+		v.cost += s.regret * s.rescue(left) / float64(trials)
 	}
-	return cost, failures
+	return v
 }
 
 // rescue is roughly the price of nodes for pods that were left out.
 func (s *search) rescue(pods []int) float64 {
 	var worth float64
 	for class, n := range pods {
-		worth += float64(n) * s.shares[class]
+		worth += float64(n) * s.worth[class]
 	}
 	s.steps.spend(len(pods) + len(s.offered))
 	if kind := s.cheapestHolding(pods, s.stock); kind >= 0 {
 		return min(s.Kinds[kind].Price, s.Kinds[s.offered[0]].Price+1.5*worth)
 	}
 	return 1.5*worth + epsilon
-}
-
-// propose changes a choice a little, then tops it up to the volume that its
-// pods need, as most choices would otherwise be hopeless or far too dear.
-func (s *search) propose(from choice, stranded []int) choice {
-	c := choice{buy: slices.Clone(from.buy), remove: slices.Clone(from.remove)}
-	short := s.vary(&c, s.rng)
-	s.steps.spend(60 + 2*len(c.buy) + len(s.offered))
-	if len(s.offered) == 0 {
-		return c
-	}
-	for range s.rng.IntN(4) {
-		if len(c.buy) > 0 {
-			i := s.rng.IntN(len(c.buy))
-			c.buy = slices.Delete(c.buy, i, i+1)
-		}
-	}
-	if stranded != nil && s.rng.IntN(4) == 0 {
-		if kind := s.cheapestHolding(stranded, s.stock); kind >= 0 {
-			s.take(&c, kind)
-		}
-	}
-	for _, kind := range c.buy {
-		add(short, s.Kinds[kind].Capacity, -1)
-	}
-	for tries := 0; tries < 6 && slices.Max(short) > 0; tries++ {
-		enough := slices.IndexFunc(s.offered, func(kind int) bool { return fits(short, s.Kinds[kind].Capacity) })
-		pick := enough
-		switch {
-		case enough < 0:
-			pick = len(s.offered) - 1 - s.rng.IntN(1+s.rng.IntN(len(s.offered)))
-		case s.rng.IntN(2) == 0:
-			pick = s.rng.IntN(min(enough+3, len(s.offered)))
-		}
-		if kind := s.offered[pick]; s.take(&c, kind) {
-			add(short, s.Kinds[kind].Capacity, -1)
-		}
-	}
-	slices.Sort(c.buy)
-	return c
-}
-
-// take adds a node to a choice, if its kind has one left.
-func (s *search) take(c *choice, kind int) bool {
-	taken := 0
-	for _, k := range c.buy {
-		if k == kind {
-			taken++
-		}
-	}
-	if taken < s.stock[kind] {
-		c.buy = append(c.buy, kind)
-	}
-	return taken < s.stock[kind]
-}
-
-// padded is a volume with a random share of slack, more often small than large.
-func padded(volume []int64, rng *rand.Rand) []int64 {
-	slack, padded := mostSlack*rng.Float64()*rng.Float64(), slices.Clone(volume)
-	for r, v := range volume {
-		padded[r] += int64(slack * float64(v))
-	}
-	return padded
 }
 
 // admitted says, for each kind, which classes may run on it.

@@ -249,7 +249,7 @@ func (c *consolidator) next(ctx context.Context) (*host, error) {
 			continue
 		}
 		p := draw([]host{h}, staying, nil)
-		if moves, safe := p.Drain(0, nil); safe {
+		if moves, safe := p.Drain(0); safe {
 			refused, err := p.confirm(ctx, c.core.ClusterSnapshot, packing.Change{Remove: []int{0}, Moves: moves})
 			if err != nil {
 				return nil, err

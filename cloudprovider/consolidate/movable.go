@@ -25,7 +25,7 @@ const (
 	// doNotDisrupt on a pod or node keeps the node, as it does under Karpenter.
 	doNotDisrupt = "karpenter.sh/do-not-disrupt"
 	// mostMovable is the number of nodes that one search may remove from.
-	mostMovable = 24
+	mostMovable = 40
 )
 
 // host is a node that may be drained, with the pods that would need a place.

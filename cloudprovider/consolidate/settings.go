@@ -12,7 +12,7 @@ import (
 
 const (
 	defaultMinSaving = 0.1
-	defaultMaxNodes  = 10
+	defaultMaxNodes  = 30
 )
 
 // Settings are the operator's choices. The zero value is off, with the default limits.

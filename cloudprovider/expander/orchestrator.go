@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apiv1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/clusterstate"
 	corecontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -87,8 +88,8 @@ func (o *orchestrator) ScaleUp(
 			whole.PodsTriggeredScaleUp = slices.Concat(whole.PodsTriggeredScaleUp, result.PodsTriggeredScaleUp)
 		}
 	}
-	served := setOf(whole.PodsTriggeredScaleUp)
-	whole.PodsAwaitEvaluation = slices.DeleteFunc(whole.PodsAwaitEvaluation, func(pod *apiv1.Pod) bool { return served[pod.UID] })
+	served := sets.New(whole.PodsTriggeredScaleUp...)
+	whole.PodsAwaitEvaluation = slices.DeleteFunc(whole.PodsAwaitEvaluation, served.Has)
 	o.promises.make(whole)
 	return whole, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	apiv1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/cluster-autoscaler/pkg/clusterstate"
 	corecontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -32,15 +33,21 @@ type promises struct {
 
 // promise is a plan whose nodes are on their way.
 type promise struct {
-	pods  map[types.UID]bool
+	// pods counts its pods by owner. The core may have planned with stand-ins for pods that did not exist yet.
+	pods  map[types.UID]int
 	steps []nodegroupset.ScaleUpInfo
 	at    time.Time
 }
 
 func (p *promises) make(bought *status.ScaleUpStatus) {
-	// The cloud may choose other zones than the plan did.
-	sure := slices.DeleteFunc(slices.Clone(bought.PodsTriggeredScaleUp), zonal.MindsZone)
-	p.open = append(p.open, promise{pods: setOf(sure), steps: bought.ScaleUpInfos, at: time.Now()})
+	made := promise{pods: map[types.UID]int{}, steps: bought.ScaleUpInfos, at: time.Now()}
+	for _, pod := range bought.PodsTriggeredScaleUp {
+		// The cloud may choose other zones than the plan did.
+		if !zonal.MindsZone(pod) {
+			made.pods[ownerOf(pod)]++
+		}
+	}
+	p.open = append(p.open, made)
 }
 
 func (p *promises) Process(ctx context.Context, core *corecontext.AutoscalingContext, pending []*apiv1.Pod) ([]*apiv1.Pod, error) {
@@ -60,15 +67,44 @@ func (p *promises) Process(ctx context.Context, core *corecontext.AutoscalingCon
 	upcoming := slices.DeleteFunc(slices.Clone(nodes), func(node *framework.NodeInfo) bool {
 		return node.Node().Annotations[cost.GroupAnnotation] == ""
 	})
-	promised := func(pod *apiv1.Pod) bool {
-		return slices.ContainsFunc(p.open, func(open promise) bool {
-			return open.pods[pod.UID] && slices.ContainsFunc(upcoming, open.includes)
-		})
+	owed := p.owed(upcoming)
+	var promised, others []*apiv1.Pod
+	for _, pod := range pending {
+		if owed[ownerOf(pod)]--; owed[ownerOf(pod)] >= 0 {
+			promised = append(promised, pod)
+		} else {
+			others = append(others, pod)
+		}
 	}
-	if leftOver := slices.DeleteFunc(slices.Clone(pending), func(pod *apiv1.Pod) bool { return !promised(pod) }); haveRoom(upcoming, leftOver) {
-		return slices.DeleteFunc(pending, promised), nil
+	if haveRoom(upcoming, promised) {
+		return others, nil
 	}
 	return pending, nil
+}
+
+// owed counts, by owner, the promised pods that the core has not put on an upcoming node.
+func (p *promises) owed(upcoming []*framework.NodeInfo) map[types.UID]int {
+	owed := map[types.UID]int{}
+	for _, open := range p.open {
+		if slices.ContainsFunc(upcoming, open.includes) {
+			for owner, n := range open.pods {
+				owed[owner] += n
+			}
+		}
+	}
+	for _, node := range upcoming {
+		for _, pod := range node.Pods() {
+			owed[ownerOf(pod.Pod)]--
+		}
+	}
+	return owed
+}
+
+func ownerOf(pod *apiv1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID
+	}
+	return pod.UID
 }
 
 func (p promise) includes(upcoming *framework.NodeInfo) bool {
@@ -93,12 +129,4 @@ func haveRoom(nodes []*framework.NodeInfo, pods []*apiv1.Pod) bool {
 		}
 	}
 	return slices.Min(room) >= 0
-}
-
-func setOf(pods []*apiv1.Pod) map[types.UID]bool {
-	set := make(map[types.UID]bool, len(pods))
-	for _, pod := range pods {
-		set[pod.UID] = true
-	}
-	return set
 }

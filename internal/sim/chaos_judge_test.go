@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
@@ -52,6 +53,9 @@ func (c *chaos) judge() {
 		} else if p.Cause == awsemu.TerminatedByAPI {
 			c.outcome.counts["machines removed properly"]++
 		}
+	}
+	for _, e := range c.sim.Events(consolidate.EventStarted, consolidate.EventFinished) {
+		c.outcome.counts["events "+e.Reason] += e.Count
 	}
 	for _, w := range c.writes {
 		c.judgeLimits(w)
@@ -185,7 +189,8 @@ func (c *chaos) leftBehind() string {
 		}
 	}
 	for _, node := range c.sim.Nodes() {
-		if node.Spec.Unschedulable || taints.HasToBeDeletedTaint(node) {
+		ours := slices.ContainsFunc(node.Spec.Taints, func(t apiv1.Taint) bool { return strings.Contains(t.Key, "plimsoll") })
+		if node.Spec.Unschedulable || taints.HasToBeDeletedTaint(node) || ours {
 			return fmt.Sprintf("node %s is still marked for deletion", node.Name)
 		}
 	}

@@ -95,6 +95,9 @@ func newWorld(seed uint64) *world {
 		"--max-drain-parallelism=" + pick(d, "1", "3"),
 		"--balance-similar-node-groups=" + pick(d, "true", "false"),
 	}
+	if seed%3 == 0 {
+		w.flags = append(w.flags, "--consolidation")
+	}
 	named := d.oneIn(2)
 	for n := range 2 + d.IntN(3) {
 		g := newChaosGroup(d, n)
