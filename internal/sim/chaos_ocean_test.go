@@ -15,7 +15,6 @@ import (
 
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
 
 // TestChaosWithOcean plays storms over launch specs and one Auto Scaling group. The seeds take the positions of the
@@ -100,24 +99,7 @@ func playOceanSeed(t *testing.T, seed uint64) (result outcome) {
 		c := newOceanChaos(seed)
 		options := c.options(c.cloud)
 		options.Ocean, options.Wiring.Ocean.Transport, options.Died = c.ocean, c, c.died
-		c.sim = sim.New(t, options)
-		for _, workload := range c.workloads {
-			c.sim.Deploy(workload)
-		}
-		c.sim.Start()
-
-		c.storm()
-		c.await(everyPodRuns, c.podLeftPending)
-		c.act(func() {
-			c.logf("all workloads end")
-			for _, workload := range c.workloads {
-				c.sim.Scale(workload.Name, 0)
-			}
-		})
-		c.await(nothingLeftBehind, c.leftBehind)
-		c.act(c.judge)
-		c.sim.Kill()
-		c.act(func() { result = c.outcome })
+		result = c.play(t, options, c)
 	})
 	return result
 }
@@ -160,6 +142,9 @@ func (c *oceanChaos) storm() {
 			c.act(func() { pick(d, acts...)(d) })
 		}
 	}
+}
+
+func (c *oceanChaos) calm() {
 	c.act(func() {
 		c.logf("the storm ends")
 		c.races = dice{}

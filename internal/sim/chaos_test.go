@@ -120,26 +120,40 @@ func playSeed(t *testing.T, seed uint64, sabotage func(*chaos, *sim.Options)) (r
 		if sabotage != nil {
 			sabotage(c, &options)
 		}
-		c.sim = sim.New(t, options)
-		for _, workload := range c.workloads {
-			c.sim.Deploy(workload)
-		}
-		c.sim.Start()
-
-		c.storm()
-		c.calm()
-		c.await(everyPodRuns, c.podLeftPending)
-		c.act(func() {
-			c.logf("all workloads end")
-			for _, workload := range c.workloads {
-				c.sim.Scale(workload.Name, 0)
-			}
-		})
-		c.await(nothingLeftBehind, c.leftBehind)
-		c.act(c.judge)
-		c.sim.Kill()
-		c.act(func() { result = c.outcome })
+		result = c.play(t, options, c)
 	})
+	return result
+}
+
+// rules are what differs between the clouds.
+type rules interface {
+	storm()
+	calm()
+	podLeftPending() string
+	leftBehind() string
+	judge()
+}
+
+func (c *chaos) play(t *testing.T, options sim.Options, r rules) (result outcome) {
+	c.sim = sim.New(t, options)
+	for _, workload := range c.workloads {
+		c.sim.Deploy(workload)
+	}
+	c.sim.Start()
+
+	r.storm()
+	r.calm()
+	c.await(everyPodRuns, r.podLeftPending)
+	c.act(func() {
+		c.logf("all workloads end")
+		for _, workload := range c.workloads {
+			c.sim.Scale(workload.Name, 0)
+		}
+	})
+	c.await(nothingLeftBehind, r.leftBehind)
+	c.act(r.judge)
+	c.sim.Kill()
+	c.act(func() { result = c.outcome })
 	return result
 }
 
