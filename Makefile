@@ -6,6 +6,7 @@ ARCH ?= $(shell go env GOARCH)
 SCENARIO ?= examples/scenarios/day.yaml
 FIRST_SEED ?= 1
 SEEDS ?= 10000
+COST ?= rig
 
 # The nested module is tested from here, with the dependency versions that the binary has.
 PACKAGES := ./...
@@ -13,7 +14,7 @@ PACKAGES += k8s.io/autoscaler/cluster-autoscaler/apis/... # compat
 # Go's test cache cannot see that the end-to-end test builds the autoscaler, so results are never reused.
 GO_TEST := go test -vet=off -count=1
 
-.PHONY: help build test test-race test-moto test-terraform test-compat demo chaos bench data generate verify vet lint check-image presubmit
+.PHONY: help build test test-race test-moto test-terraform test-compat demo chaos bench bench-cost data generate verify vet lint check-image presubmit
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +49,10 @@ chaos: ## Run SEEDS random fault scenarios, from FIRST_SEED
 
 bench: ## Run the benchmarks, one package at a time
 	$(GO_TEST) -p 1 -timeout 60m -run '^$$' -bench . -benchmem ./...
+
+bench-cost: build ## Compare bills with Karpenter's on a real control plane, or as COST says (see docs/performance.md)
+	go build -ldflags '-s -w' -o bin/cost ./internal/bench/cost
+	bin/cost $(COST)
 
 data: ## Rewrite the built-in catalogue and prices (needs moto_server; DATA_FLAGS=-aws reads AWS instead)
 	go run ./hack/data $(DATA_FLAGS)

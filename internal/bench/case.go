@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -100,7 +101,10 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 // drawTypes has each ratio of memory to CPU in four sizes, so that every pod fits, and then others at random.
 func drawTypes(random *rand.Rand) []string {
 	classes, sizes := []string{"c", "m", "r"}, []string{"large", "xlarge", "2xlarge", "4xlarge", "8xlarge"}
-	name := func(class, size string) string { return class + pick(random, "5", "5a", "6a", "6i", "7i") + "." + size }
+	name := func(class, size string) string {
+		// That family has no 8xlarge.
+		return strings.Replace(class+pick(random, "5", "5a", "6a", "6i", "7i")+"."+size, "c5.8x", "c5.9x", 1)
+	}
 	var types []string
 	for _, class := range classes {
 		for _, size := range sizes[:4] {

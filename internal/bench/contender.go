@@ -2,12 +2,9 @@ package bench
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/spf13/pflag"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
@@ -49,18 +46,8 @@ func ParseContender(text string) (Contender, error) {
 // simulate starts a simulation in which the contender's flags follow those of the options.
 func (c Contender) simulate(t *testing.T, options sim.Options) *sim.Sim {
 	t.Helper()
-	own := pflag.NewFlagSet(c.Name, pflag.ContinueOnError)
-	own.SetOutput(io.Discard)
-	options.Wiring.AddFlags(own)
 	// The status ConfigMap decides nothing, and is slow to write.
-	options.Flags = append(slices.Clip(options.Flags), "--write-status-configmap=false")
-	for _, flag := range c.Flags {
-		if name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "="); own.Lookup(name) == nil {
-			options.Flags = append(options.Flags, flag)
-		} else if err := own.Parse([]string{flag}); err != nil {
-			t.Fatal(err)
-		}
-	}
+	options.Flags = slices.Concat(options.Flags, []string{"--write-status-configmap=false"}, c.Flags)
 	s := sim.New(t, options)
 	s.Start()
 	return s

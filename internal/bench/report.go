@@ -42,3 +42,26 @@ func SettledRow(name string, results []Settled) string {
 	return fmt.Sprintf("| %s | %.3f | %.3f to %.3f | %.3f | %.3f | %d | %.1f s | %d |", name, (means[Peak]+means[Trough])/2,
 		slices.Min(ratios), slices.Max(ratios), means[Peak], means[Trough], moved, waited.Seconds()/float64(pods), restless)
 }
+
+// String is one line of a benchmark's progress.
+func (s Spent) String() string {
+	return fmt.Sprintf("seed %d  $%.2f  %d pods waited %s  evicted %d  interrupted %d  lost %d  pending %d",
+		s.Seed, s.Bill, len(s.Waits), sum(s.Waits).Round(time.Second), s.Evictions, s.Interrupted, s.Lost, s.Pending)
+}
+
+// SpentHeader is the head of a Markdown table of SpentRow.
+const SpentHeader = "| | Bill | Of it on spot | Waiting, all pods | Longest wait | Evictions | Interrupted | Lost otherwise | Pending at the end |\n|---|---|---|---|---|---|---|---|---|"
+
+// SpentRow adds up runs.
+func SpentRow(name string, runs []Spent) string {
+	var total Spent
+	for _, run := range runs {
+		total = Spent{
+			Bill: total.Bill + run.Bill, OnSpot: total.OnSpot + run.OnSpot, Waits: append(total.Waits, run.Waits...),
+			Evictions: total.Evictions + run.Evictions, Interrupted: total.Interrupted + run.Interrupted,
+			Lost: total.Lost + run.Lost, Pending: total.Pending + run.Pending,
+		}
+	}
+	return fmt.Sprintf("| %s | $%.2f | $%.2f | %.0f min | %.0f s | %d | %d | %d | %d |", name, total.Bill, total.OnSpot,
+		sum(total.Waits).Minutes(), slices.Max(append(total.Waits, 0)).Seconds(), total.Evictions, total.Interrupted, total.Lost, total.Pending)
+}

@@ -53,15 +53,11 @@ func (s simulated) enter(phase Phase) {
 func (s simulated) watch() view {
 	s.Run(10 * time.Second)
 	ledger := s.Ledger()
-	return view{nodes: s.Nodes(), pods: s.Pods(s.names...), moved: ledger.Evictions + lost(ledger), waited: sum(ledger.Waits)}
-}
-
-// lost counts the pods that went down with their machine.
-func lost(ledger sim.Ledger) (count int) {
+	v := view{nodes: s.Nodes(), pods: s.Pods(s.names...), moved: ledger.Evictions, waited: sum(ledger.Waits)}
 	for _, purchase := range ledger.Purchases {
-		count += purchase.PodsLost
+		v.moved += purchase.PodsLost
 	}
-	return count
+	return v
 }
 
 func sum(waits []time.Duration) (total time.Duration) {

@@ -21,7 +21,7 @@ func main() {
 	debug.SetGCPercent(400)
 	root := &cobra.Command{Use: "cost", Short: "Measure what autoscalers cost", SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true
-	root.AddCommand(simCommand(), rigCommand())
+	root.AddCommand(simCommand(), rigCommand(), daysCommand())
 	if root.Execute() != nil {
 		os.Exit(2)
 	}

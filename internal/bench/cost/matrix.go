@@ -108,11 +108,14 @@ func parseSeeds(ranges []string) (seeds []uint64, err error) {
 // the rows beside it.
 func tabulate[R any](t *testing.T, m *matrix, header string, row func(string, []R) string, play func(*testing.T, uint64, bench.Contender) []R) {
 	results := make([][][]R, len(m.contenders))
+	for i := range results {
+		results[i] = make([][]R, len(m.seeds))
+	}
 	var runs errgroup.Group
 	runs.SetLimit(m.parallel)
-	for i, contender := range m.contenders {
-		results[i] = make([][]R, len(m.seeds))
-		for j, seed := range m.seeds {
+	// Seed by seed, so that all contenders meet a workload under much the same load.
+	for j, seed := range m.seeds {
+		for i, contender := range m.contenders {
 			runs.Go(func() error {
 				var result []R
 				if t.Run(fmt.Sprint(contender.Name, "-", seed), func(t *testing.T) { result = play(t, seed, contender) }) {
