@@ -33,15 +33,18 @@ func main() {
 	fmt.Printf("Playing %q: the real autoscaler loop and AWS SDK against an emulator, in virtual time.\n\n", scenario.Name)
 
 	play := func(t *testing.T) {
-		var ours, stock sim.Ledger
+		var ours, price, stock sim.Ledger
 		var runs sync.WaitGroup
-		runs.Go(func() { t.Run("price", func(t *testing.T) { ours = scenario.Play(t, "--expander=price") }) })
+		runs.Go(func() {
+			t.Run("consolidation", func(t *testing.T) { ours = scenario.Play(t, "--expander=price", "--consolidation") })
+		})
+		runs.Go(func() { t.Run("price", func(t *testing.T) { price = scenario.Play(t, "--expander=price") }) })
 		runs.Go(func() {
 			t.Run("least-waste", func(t *testing.T) { stock = scenario.Play(t, "--expander=least-waste") })
 		})
 		runs.Wait()
 		if !t.Failed() {
-			fmt.Print(report(ours, stock))
+			fmt.Print(report(ours, price, stock))
 			// Returning would add the testing package's verdict to the report.
 			os.Exit(0)
 		}

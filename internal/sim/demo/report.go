@@ -13,9 +13,9 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
 
-func report(ours, stock sim.Ledger) string {
-	lines := append([]string{"With --expander=price:", ""}, timeline(ours)...)
-	lines = append(lines, "", fmt.Sprintf("%-24s %12s %12s", "", "price", "least-waste"))
+func report(ours, price, stock sim.Ledger) string {
+	lines := append([]string{"With --expander=price --consolidation:", ""}, timeline(ours)...)
+	lines = append(lines, "", fmt.Sprintf("%-24s %14s %12s %12s", "", "consolidation", "price alone", "least-waste"))
 	for _, row := range []struct {
 		name  string
 		value func(sim.Ledger) string
@@ -27,7 +27,7 @@ func report(ours, stock sim.Ledger) string {
 		{"Nodes lost undrained", func(l sim.Ledger) string { return fmt.Sprint(len(l.Undrained())) }},
 		{"Bill", func(l sim.Ledger) string { return fmt.Sprintf("$%.2f", l.Bill) }},
 	} {
-		lines = append(lines, fmt.Sprintf("%-24s %12s %12s", row.name, row.value(ours), row.value(stock)))
+		lines = append(lines, fmt.Sprintf("%-24s %14s %12s %12s", row.name, row.value(ours), row.value(price), row.value(stock)))
 	}
 	return strings.Join(append(lines, "", verdict(ours.Bill, stock.Bill),
 		"Bills are for machines alone, at built-in prices. The core breaks ties at random, so runs differ.", ""), "\n")
@@ -41,7 +41,7 @@ func verdict(ours, stock float64) string {
 	if ours > stock {
 		direction = "more"
 	}
-	return fmt.Sprintf("Choosing by price cost $%.2f %s (%.1f%%).", math.Abs(ours-stock), direction, 100*math.Abs(ours-stock)/stock)
+	return fmt.Sprintf("Price with consolidation cost $%.2f %s (%.1f%%).", math.Abs(ours-stock), direction, 100*math.Abs(ours-stock)/stock)
 }
 
 // trade is what one line of the timeline counts.

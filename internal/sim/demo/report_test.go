@@ -18,10 +18,10 @@ func TestReport(t *testing.T) {
 	removed.TerminatingAt = began.Add(3 * time.Hour)
 	cheap, dear := sim.Ledger{Began: began, Purchases: []sim.Purchase{kept, removed}, Bill: 8}, sim.Ledger{Bill: 10}
 
-	got := strings.Join(strings.Fields(report(cheap, dear)+report(dear, cheap)+report(dear, dear)), " ")
+	got := strings.Join(strings.Fields(report(cheap, dear, dear)+report(dear, cheap, cheap)+report(dear, dear, dear)), " ")
 	for _, want := range []string{
 		"01:05 bought 2 x m5.large on-demand at $0.0960/h web -> 2 nodes, $0.19/h 03:00 removed 1 x m5.large on-demand at $0.0960/h web -> 1 nodes, $0.10/h",
-		"Bill $8.00 $10.00", "$2.00 less (20.0%)", "$2.00 more (25.0%)", "are the same",
+		"Bill $8.00 $10.00 $10.00", "$2.00 less (20.0%)", "$2.00 more (25.0%)", "are the same",
 	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is missing from: %s", want, got)
