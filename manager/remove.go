@@ -125,7 +125,9 @@ func (m *Manager) flush(ctx context.Context, g *group, batch *removal) {
 	batch.err = m.write(ctx, g, func(ctx context.Context, view *View) (err error) {
 		seal()
 		slices.Sort(batch.providerIDs)
-		m.unlocked(func() { batch.gone, err = g.source.Remove(ctx, view.ID, slices.Compact(batch.providerIDs), batch.force) })
+		m.unlocked(func() {
+			batch.gone, err = g.source.Remove(ctx, view.ID, slices.Compact(batch.providerIDs), batch.force)
+		})
 		m.markDeleting(g, batch.gone)
 		return err
 	})

@@ -79,7 +79,8 @@ func (c *chaos) judge() {
 	}
 }
 
-// judgeLoss decides whose doing the loss of a node was. One case alone is excused: the write behind it was blind.
+// judgeLoss decides whose doing the loss of a node was. It is excused only if no read could have shown
+// what made the write behind it harmful.
 func (c *chaos) judgeLoss(p sim.Purchase) {
 	var culprit *write
 	switch p.Cause {
@@ -90,6 +91,10 @@ func (c *chaos) judgeLoss(p sim.Purchase) {
 		culprit = c.lastWrite(p, func(w *write) bool { return w.tilts && (w.levelAt.IsZero() || !w.levelAt.Before(p.TerminatingAt)) })
 		if culprit == nil {
 			c.outcome.counts["nodes lost to AZRebalance, after outsiders or failed launches left zones uneven"]++
+			return
+		}
+		if culprit.raced && !culprit.blind {
+			c.outcome.counts["nodes lost to AZRebalance, through a launch of AWS's that no read could show"]++
 			return
 		}
 	default:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -31,6 +32,8 @@ type write struct {
 	before, after awsemu.Group
 	// blind is true if an outsider changed the group's size too late for the preceding read to show it.
 	blind bool
+	// raced is true if AWS launched one of the group's machines too late for that read to show it.
+	raced bool
 	// tilts is true if the write made the zones so uneven that AZRebalance acts, and levelAt is when that ended.
 	tilts   bool
 	levelAt time.Time
@@ -108,6 +111,11 @@ func (c *chaos) beforeWrite(call awsemu.Call) {
 		at: time.Now(), what: what, before: c.cloud.Group(group),
 		blind: time.Since(c.lastOutsider[group]) <= age+c.lag,
 	}
+	c.applying.raced = slices.ContainsFunc(c.applying.before.Instances, func(i awsemu.Instance) bool {
+		return time.Since(i.LaunchedAt) <= age+c.lag && !slices.ContainsFunc(c.writes, func(w *write) bool {
+			return strings.HasPrefix(w.what, "launch") && w.at.Equal(i.LaunchedAt)
+		})
+	})
 }
 
 func (c *chaos) afterWrite(w *write, result string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -68,24 +69,35 @@ func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.
 	var launched manager.Launched
 	goal := min(request.Count, s.maximum-s.base)
 	for len(launched.Instances) < goal && len(sizes) > 0 {
-		zone, n := nextShare(sizes, goal-len(launched.Instances))
-		n = min(n, pageSize)
-		reply, err := b.launchIn(ctx, s, zone, n)
-		if err != nil {
+		var refused, unclear error
+		doubtful := 0
+		for _, call := range b.launchRound(ctx, s, shares(sizes, goal-len(launched.Instances))) {
+			if errors.Is(call.err, errNotDirectly) {
+				refused = call.err
+				continue
+			}
+			if call.err != nil {
+				unclear, doubtful = call.err, doubtful+call.n
+				continue
+			}
+			instances := b.noteLaunched(s, call.reply.Instances)
+			launched.Instances = append(launched.Instances, instances...)
+			if sizes[call.zone] += len(instances); len(instances) >= call.n {
+				continue
+			}
+			delete(sizes, call.zone)
+			for _, e := range call.reply.Errors {
+				where := pricing.Pool{Type: aws.ToString(e.InstanceType), Zone: call.zone, Market: s.onlyMarket()}
+				message := aws.ToString(e.ErrorCode) + " - " + aws.ToString(e.ErrorMessage)
+				launched.Failure = s.addFailure(launched.Failure, message, where, time.Now())
+			}
+		}
+		if unclear != nil {
+			// The machines may exist, and a later absolute write must not take them away.
+			b.note(s.name, func(l *ledger) { l.resized(s.desired, s.desired+doubtful*s.weight) })
+		}
+		if err := cmp.Or(unclear, refused); err != nil {
 			return launched, err
-		}
-		instances := b.noteLaunched(s, reply.Instances)
-		launched.Instances = append(launched.Instances, instances...)
-		sizes[zone] += len(instances)
-		if len(instances) >= n {
-			continue
-		}
-
-		delete(sizes, zone)
-		for _, e := range reply.Errors {
-			where := pricing.Pool{Type: aws.ToString(e.InstanceType), Zone: zone, Market: s.onlyMarket()}
-			message := aws.ToString(e.ErrorCode) + " - " + aws.ToString(e.ErrorMessage)
-			launched.Failure = s.addFailure(launched.Failure, message, where, time.Now())
 		}
 	}
 	switch len(launched.Instances) {
@@ -97,17 +109,33 @@ func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.
 	return launched, nil
 }
 
-// nextShare returns the emptiest zone, and how many of n machines fall to it if the zones are kept level.
-func nextShare(sizes map[string]int, n int) (string, int) {
-	zones, planned := slices.Sorted(maps.Keys(sizes)), maps.Clone(sizes)
-	emptiest := func() string {
-		return slices.MinFunc(zones, func(a, b string) int { return cmp.Compare(planned[a], planned[b]) })
-	}
-	first := emptiest()
+// shares divides n machines between zones so as to keep them level.
+func shares(sizes map[string]int, n int) map[string]int {
+	zones, added := slices.Sorted(maps.Keys(sizes)), map[string]int{}
 	for range n {
-		planned[emptiest()]++
+		added[slices.MinFunc(zones, func(a, b string) int { return cmp.Compare(sizes[a]+added[a], sizes[b]+added[b]) })]++
 	}
-	return first, planned[first] - sizes[first]
+	return added
+}
+
+type zonalCall struct {
+	zone  string
+	n     int
+	reply *autoscaling.LaunchInstancesOutput
+	err   error
+}
+
+// launchRound makes one call for each zone, all at once. A process that died between them would leave the zones uneven.
+func (b *Backend) launchRound(ctx context.Context, s *state, counts map[string]int) []zonalCall {
+	calls := make([]zonalCall, len(counts))
+	var wg sync.WaitGroup
+	for i, zone := range slices.Sorted(maps.Keys(counts)) {
+		call := &calls[i]
+		call.zone, call.n = zone, min(counts[zone], pageSize)
+		wg.Go(func() { call.reply, call.err = b.launchIn(ctx, s, zone, call.n) })
+	}
+	wg.Wait()
+	return calls
 }
 
 // launchIn makes one request. The token makes it safe to send again after a lost reply.
@@ -139,8 +167,6 @@ func (b *Backend) launchIn(ctx context.Context, s *state, zone string, n int) (*
 	case !unclear:
 		return nil, fmt.Errorf("%w: %w", errNotDirectly, err)
 	}
-	// The machines may exist, and a later absolute write must not take them away.
-	b.note(s.name, func(l *ledger) { l.resized(s.desired, s.desired+n*s.weight) })
 	return nil, fmt.Errorf("launching in %s: %w", zone, err)
 }
 

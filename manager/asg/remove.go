@@ -22,7 +22,7 @@ const singlyFor = 30 * time.Minute
 // Remove implements manager.Backend.
 //
 // A termination has no token, and repeating it may lower desired capacity twice, at the cost of a busy node. So
-// after an unclear outcome it is never sent again until reads have had time to show what happened.
+// after an unclear outcome no other is sent until reads have had time to show what happened.
 func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string, force bool) ([]string, error) {
 	gone := map[string]bool{}
 	err := persist(ctx, func() (bool, error) {
@@ -55,9 +55,9 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 			gone[id] = true
 		case stage == aside:
 			problems = append(problems, fmt.Errorf("%s is on standby or being detached", id))
-		case s.unclear[id]:
+		case s.unclear:
 			again = true
-			problems = append(problems, fmt.Errorf("it is not yet known whether an earlier call terminated %s", id))
+			problems = append(problems, fmt.Errorf("%s must wait until a read shows what an earlier termination did", id))
 		case s.contested:
 			again = true
 			problems = append(problems, fmt.Errorf("somebody else has just resized the group too, so AWS may be terminating %s already", id))
@@ -80,10 +80,9 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 		units int
 	}{{ids[:lowering], s.weight}, {ids[lowering:], 0}} {
 		for chunk := range slices.Chunk(part.ids, b.batchSize()) {
-			retry, err := b.terminate(ctx, s.name, chunk, part.units)
-			if err != nil {
-				again, problems = again || retry, append(problems, err)
-				continue
+			if retry, err := b.terminate(ctx, s.name, chunk, part.units); err != nil {
+				// The rest were chosen on the assumption that these would go.
+				return again || retry, errors.Join(append(problems, err)...)
 			}
 			for _, id := range chunk {
 				gone[id] = true

@@ -29,14 +29,14 @@ type state struct {
 	live             []astypes.Instance
 	// wanted is desired in machines. A write of base or more does not lower the group.
 	wanted, base int
-	// unclear holds the IDs of instances that we may or may not have terminated.
-	unclear map[string]bool
+	// unclear is true while we do not know whether we have terminated some of them.
+	unclear bool
 	// contested is true while AWS may be terminating any of them, unseen.
 	contested bool
 }
 
 func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
-	s := &state{AutoScalingGroup: *g, name: aws.ToString(g.AutoScalingGroupName), unclear: map[string]bool{}}
+	s := &state{AutoScalingGroup: *g, name: aws.ToString(g.AutoScalingGroupName)}
 	b.note(s.name, func(l *ledger) {
 		s.Description = l.description
 		s.weight, s.unconvertible = weightOf(g, s.Spec)
@@ -47,8 +47,8 @@ func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
 		s.desired, atLeast = l.desired(read)
 		s.contested = l.contested(read)
 		s.wanted, s.base = s.machines(s.desired), s.machines(atLeast)
-		for id, t := range l.terminated.All() {
-			s.unclear[id] = t.unclear
+		for _, t := range l.terminated.All() {
+			s.unclear = s.unclear || t.unclear
 		}
 	})
 	for _, instance := range s.Instances {

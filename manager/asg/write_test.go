@@ -385,3 +385,18 @@ func TestTerminationThatShowsLateDoesNotUndoALaterRaise(t *testing.T) {
 		}
 	})
 }
+
+func TestUnclearRemovalHoldsBackTheNext(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 2, Max: 5}, func(s *scene) {
+		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Min: 1, Max: 5}}})
+		s.aws.SetReadLag(50 * time.Second)
+		s.aws.LoseReplies(1, writes...)
+		for _, id := range machines(s.aws, "g") {
+			if err := s.remove(id); err == nil {
+				s.Errorf("the removal of %s was confirmed", id)
+			}
+		}
+		time.Sleep(5 * time.Minute)
+		s.want(1, 1)
+	})
+}
