@@ -193,7 +193,8 @@ func (c *ControlPlane) run(ctx context.Context, name, tool string, args ...strin
 	if err != nil {
 		return err
 	}
-	p, err := StartProcess(ProcessOptions{Name: name, Path: binary, Args: args, Dir: c.dir})
+	// Their heaps are small, so at the default much of their CPU would go to collecting.
+	p, err := StartProcess(ProcessOptions{Name: name, Path: binary, Args: args, Dir: c.dir, Env: []string{"GOGC=300"}})
 	if err != nil {
 		return err
 	}
