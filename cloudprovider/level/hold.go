@@ -42,8 +42,8 @@ func Install(p *processors.AutoscalingProcessors, m *manager.Manager) *Holder {
 
 // FilterUnremovableNodes implements the core's ScaleDownSetProcessor.
 func (h *Holder) FilterUnremovableNodes(ctx context.Context, core *cacontext.AutoscalingContext, scaleDown *nodes.ScaleDownContext,
-	candidates []removal,
-) ([]removal, []simulator.UnremovableNode) {
+	candidates []simulator.NodeToBeRemoved,
+) ([]simulator.NodeToBeRemoved, []simulator.UnremovableNode) {
 	var leaving []*apiv1.Node
 	empty, draining := scaleDown.ActuationStatus.DeletionsInProgress()
 	for _, name := range slices.Concat(empty, draining) {

@@ -115,7 +115,7 @@ func (p *provider) Process(
 		if !instance.Outdated {
 			members[view.ID] = append(members[view.ID], info)
 		}
-		if up, _, err := kubeutils.GetReadinessState(info.Node()); err == nil && up {
+		if readiness, err := kubeutils.GetNodeReadiness(info.Node()); err == nil && readiness.Ready {
 			ready[view.ID]++
 		}
 	}

@@ -39,8 +39,8 @@ type sample struct {
 func settled(nodes []*framework.NodeInfo, now time.Time) []*framework.NodeInfo {
 	return slices.DeleteFunc(slices.Clone(nodes), func(info *framework.NodeInfo) bool {
 		node := info.Node()
-		ready, since, err := kubeutils.GetReadinessState(node)
-		return err != nil || !ready || now.Sub(since) <= settleTime || node.Spec.Unschedulable ||
+		readiness, err := kubeutils.GetNodeReadiness(node)
+		return err != nil || !readiness.Ready || now.Sub(readiness.LastTransitionTime) <= settleTime || node.Spec.Unschedulable ||
 			slices.ContainsFunc(node.Spec.Taints, func(t apiv1.Taint) bool {
 				return isTemporary(t) && t.Key != taints.DeletionCandidateTaintKey
 			})

@@ -106,9 +106,9 @@ func (r *result) compare(node *realNode, machine templates.Machine) {
 	builder.SetCluster(templates.ClusterFacts{PodENIs: true})
 	ours := builder.Build(spec).Node.Status
 
-	add := func(kind string, ours, real apiv1.ResourceList) {
-		for _, name := range slices.Sorted(maps.Keys(real)) {
-			if estimate, amount := ours[name], real[name]; !skip[name] && amount.Sign() > 0 {
+	add := func(kind string, ours, actual apiv1.ResourceList) {
+		for _, name := range slices.Sorted(maps.Keys(actual)) {
+			if estimate, amount := ours[name], actual[name]; !skip[name] && amount.Sign() > 0 {
 				r.comparisons = append(r.comparisons, comparison{machine.Name, kind + string(name), estimate.MilliValue(), amount.MilliValue()})
 			}
 		}

@@ -112,9 +112,9 @@ func playSeed(t *testing.T, seed uint64, sabotage func(*chaos, *sim.Options)) (r
 			}
 		})
 		c := &chaos{world: newWorld(seed), began: time.Now(), outcome: outcome{seed: seed, counts: map[string]int{"seeds": 1}}}
-		c.cloud = c.world.build()
-		c.outcome.trace = c.world.describe()
-		options := c.world.options(c.cloud)
+		c.cloud = c.build()
+		c.outcome.trace = c.describe()
+		options := c.options(c.cloud)
 		options.Wiring.AWSConfig = c.listen()
 		options.Died = c.died
 		if sabotage != nil {

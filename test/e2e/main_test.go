@@ -26,7 +26,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if err := run(context.Background(), m); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 }
 
