@@ -186,6 +186,22 @@ func TestConsolidationSaves(t *testing.T) {
 			},
 			want: map[string]int{"many": 1}, evicted: 1,
 		},
+		"one node for a smaller one and the gaps on another": {
+			groups: []awsemu.GroupSpec{
+				running("dear", "r5.xlarge", 1), running("cheap", "c5a.large", 0),
+				{Name: "fixed", Types: []string{"m5.xlarge"}, Min: 1, Labels: map[string]string{"fixed": "yes"}},
+			},
+			pods:  []sim.Workload{{Name: "anchor", Replicas: 1, CPU: "3100m", NodeSelector: map[string]string{"fixed": "yes"}}, {Name: "small", CPU: "100m"}, {Name: "big", CPU: "1850m"}},
+			flags: []string{consolidating},
+			before: func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {
+				editingNodes(func(node *apiv1.Node) { node.Spec.Unschedulable = node.Labels["fixed"] != "" })(t, cloud, s)
+				s.Scale("small", 2)
+				s.Scale("big", 1)
+				s.Run(3 * time.Second)
+				editingNodes(func(node *apiv1.Node) { node.Spec.Unschedulable = false })(t, cloud, s)
+			},
+			want: map[string]int{"cheap": 1, "fixed": 1}, evicted: 3, event: consolidate.EventFinished,
+		},
 		"back from on-demand to spot": oversized(func(c *consolidation) {
 			c.groups[1].Types, c.groups[1].Spot = []string{"r5.xlarge"}, true
 		}),

@@ -79,7 +79,7 @@ func (w *world) cluster() Cluster {
 		n, k := w.slots[i], w.Kinds[kind]
 		c.Hosts = append(c.Hosts, Host{
 			Capacity: k.Capacity, Free: n.free, Pods: n.pods, Price: k.Price, Shunned: n.shunned,
-			Toll: 0.12 * worth * float64(total(n.pods)) / float64(total(w.running)),
+			Toll: 0.2 * worth * float64(total(n.pods)) / float64(total(w.running)),
 		})
 	}
 	return c

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apiv1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	downstatus "sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/status"
@@ -35,8 +36,10 @@ type action struct {
 	// released is the node that the planner sees in this loop, and releasedGroup its group.
 	released      *apiv1.Node
 	releasedGroup string
-	misfits       int
-	deadline      time.Time
+	// places has a confirmed node for each of its pods.
+	places   map[types.UID]string
+	misfits  int
+	deadline time.Time
 }
 
 type leaver struct {
@@ -255,6 +258,7 @@ func (c *consolidator) next(ctx context.Context) (*host, error) {
 				return nil, err
 			}
 			if refused < 0 {
+				a.places = p.places
 				return &h, nil
 			}
 		}

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 	"sigs.k8s.io/cluster-autoscaler/pkg/resourcequotas"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
@@ -57,6 +58,7 @@ func Install(core *coreoptions.AutoscalerOptions, opts Options) {
 	}
 	hooks.ScaleDownSetProcessor = deletions{hooks.ScaleDownSetProcessor, c}
 	hooks.NodeGroupConfigProcessor = lifted{hooks.NodeGroupConfigProcessor, c}
+	core.ClusterSnapshot = guided{core.ClusterSnapshot, c}
 	// The planner shelves a node for which it has found no room, even after we have bought some.
 	core.UnremovableNodeRecheckTimeout = min(core.UnremovableNodeRecheckTimeout, max(c.wait/10, core.ScanInterval))
 }
@@ -130,6 +132,24 @@ func (p candidates) GetPodDestinationCandidates(core *cacontext.AutoscalingConte
 		list = slices.DeleteFunc(slices.Clone(list), func(node *apiv1.Node) bool { return a.removes(node.Name) })
 	}
 	return list, err
+}
+
+// guided has the planner try the places that we have confirmed first. It takes any node that fits, regardless of soft
+// taints, and so may fill a new node with pods that the scheduler will put in the gaps on others.
+type guided struct {
+	clustersnapshot.ClusterSnapshot
+	c *consolidator
+}
+
+func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapshot.SchedulingOptions) (string, clustersnapshot.SchedulingError) {
+	if a := g.c.action; a != nil && a.released != nil {
+		name := a.places[pod.UID]
+		if node, err := g.GetNodeInfo(name); err == nil && (opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node)) &&
+			g.SchedulePod(pod, name) == nil {
+			return name, nil
+		}
+	}
+	return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
 }
 
 // deletions keeps the core's own drains from taking the room that an action counts on.

@@ -36,6 +36,8 @@ type picture struct {
 	// rules go with Classes, and pods has each movable host's pods by class.
 	rules []rule
 	pods  []map[int][]*apiv1.Pod
+	// places has the node that the last confirmation found for each pod.
+	places map[types.UID]string
 }
 
 // rule is a quick test of where a class may run. The scheduler's own filters confirm each result that is used.
@@ -153,6 +155,7 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 func (p *picture) confirm(ctx context.Context, cluster clustersnapshot.ClusterSnapshot, change packing.Change) (int, error) {
 	cluster.Fork()
 	defer cluster.Revert()
+	p.places = map[types.UID]string{}
 	var names []string
 	for _, node := range p.nodes {
 		names = append(names, node.Node().Name)
@@ -185,12 +188,15 @@ func (p *picture) confirm(ctx context.Context, cluster clustersnapshot.ClusterSn
 				return 0, fmt.Errorf("simulating the drain of %s: %w", names[from], err)
 			}
 			placements = append(placements, measure.Placement{Pod: pod, Node: names[move.To]})
+			p.places[pod.UID] = names[move.To]
 		}
 		// A rule that the picture does not show may only send a pod to another node.
 		for _, refused := range measure.Confirm(cluster, placements) {
-			if _, refusal := cluster.SchedulePodOnAnyNodeMatching(refused.Unbound(), elsewhere); refusal != nil {
+			node, refusal := cluster.SchedulePodOnAnyNodeMatching(refused.Unbound(), elsewhere)
+			if refusal != nil {
 				return from, nil //nolint:nilerr // A refusal is an answer.
 			}
+			p.places[refused.Pod.UID] = node
 		}
 		if err := cluster.RemoveNodeInfo(ctx, names[from]); err != nil {
 			return 0, fmt.Errorf("simulating the removal of %s: %w", names[from], err)

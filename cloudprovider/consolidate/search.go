@@ -20,7 +20,7 @@ const (
 	// searchAttempts allows for changes that the scheduler's filters refuse.
 	searchAttempts = 3
 	// toll is the saving that each pod moved must bring, as a share of what the average pod costs.
-	toll = 0.12
+	toll = 0.2
 	// jobToll is how many pods one of a Job counts for, as it loses its work.
 	jobToll = 4
 )
