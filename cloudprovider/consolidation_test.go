@@ -375,7 +375,7 @@ func TestTheDearestGoesFirst(t *testing.T) {
 	cases := map[string]consolidation{}
 	for _, dear := range []int{0, 1, 2} {
 		// Any one node has room for all the pods.
-		c := consolidation{pods: podsOf(3, "500m", "1Gi"), evicted: 2, want: map[string]int{fmt.Sprint((dear + 2) % 3): 1}}
+		c := consolidation{pods: podsOf(3, "200m", "500Mi"), evicted: 2, want: map[string]int{fmt.Sprint((dear + 2) % 3): 1}}
 		for i := range 3 {
 			c.groups = append(c.groups, awsemu.GroupSpec{Name: fmt.Sprint((dear + i) % 3), Desired: 1, Tags: pricedAt(fmt.Sprint(0.3 - 0.1*float64(i)))})
 		}

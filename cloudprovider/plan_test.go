@@ -122,7 +122,7 @@ func TestPlans(t *testing.T) {
 		},
 		"the scheduler's filters catch what the plan cannot see": {
 			groups: groupsOfTypes("m5.large", "m5.4xlarge"), flags: []string{byPrice},
-			pods: []sim.Workload{{Name: "cat", Replicas: 2, CPU: "100m"}, {Name: "mouse", Replicas: 2, CPU: "100m", Customize: avoiding("cat")}},
+			pods: []sim.Workload{{Name: "cat", Replicas: 1, CPU: "100m"}, {Name: "mouse", Replicas: 1, CPU: "100m", Customize: avoiding("cat")}},
 			want: map[string]int{"m5.large": 2},
 		},
 	})

@@ -36,7 +36,7 @@ type action struct {
 	// released is the node that the planner sees in this loop, and releasedGroup its group.
 	released      *apiv1.Node
 	releasedGroup string
-	// places has a confirmed node for each of its pods.
+	// places has a confirmed node for each pod of the last node to be released.
 	places   map[types.UID]string
 	misfits  int
 	deadline time.Time

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/resourcequotas"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
@@ -134,20 +135,29 @@ func (p candidates) GetPodDestinationCandidates(core *cacontext.AutoscalingConte
 	return list, err
 }
 
-// guided has the planner try the places that we have confirmed first. It takes any node that fits, regardless of soft
-// taints, and so may fill a new node with pods that the scheduler will put in the gaps on others.
+// guided has the core's simulations try the places that we have confirmed, and then the nodes without our soft taints.
+// Left alone they take any node that fits, and may fill a new one with pods that the scheduler will put in the gaps on
+// others. The planner would then refuse a sound drain, or a scale-up would buy a node for the rest.
 type guided struct {
 	clustersnapshot.ClusterSnapshot
 	c *consolidator
 }
 
 func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapshot.SchedulingOptions) (string, clustersnapshot.SchedulingError) {
-	if a := g.c.action; a != nil && a.released != nil {
-		name := a.places[pod.UID]
-		if node, err := g.GetNodeInfo(name); err == nil && (opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node)) &&
-			g.SchedulePod(pod, name) == nil {
+	a := g.c.action
+	if a == nil || !a.ready {
+		return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
+	}
+	acceptable := func(node *framework.NodeInfo) bool { return opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node) }
+	if name, found := a.places[pod.UID]; found {
+		if node, err := g.GetNodeInfo(name); err == nil && acceptable(node) && g.SchedulePod(pod, name) == nil {
 			return name, nil
 		}
+	}
+	preferred := opts
+	preferred.IsNodeAcceptable = func(node *framework.NodeInfo) bool { return acceptable(node) && !isShunned(node.Node()) }
+	if name, err := g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, preferred); err == nil {
+		return name, nil
 	}
 	return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
 }

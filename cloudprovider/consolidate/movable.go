@@ -150,12 +150,12 @@ func undisruptable(annotations map[string]string) bool {
 // each go: it takes a rebalanced group's nodes only from a fullest zone.
 func canSpare(hosts []host) bool {
 	for i, h := range hosts {
-		if slices.ContainsFunc(hosts[:i], func(other host) bool { return other.view == h.view }) {
+		if slices.ContainsFunc(hosts[:i], func(other host) bool { return other.view.ID == h.view.ID }) {
 			continue
 		}
 		var zones []string
 		for _, other := range hosts[i:] {
-			if other.view == h.view {
+			if other.view.ID == h.view.ID {
 				zones = append(zones, other.instance.Pool.Zone)
 			}
 		}

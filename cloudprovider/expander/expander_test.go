@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
@@ -16,8 +17,11 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	corecontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
+	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaleup"
 	coreexpander "sigs.k8s.io/cluster-autoscaler/pkg/expander"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
+	coreerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost/costtest"
 )
@@ -131,5 +135,37 @@ func TestBestOptions(t *testing.T) {
 				t.Error(diff)
 			}
 		})
+	}
+}
+
+// recorder notes whether the core's scale-up was asked for a plan.
+type recorder struct {
+	scaleup.Orchestrator
+	planned *bool
+}
+
+func (r recorder) ScaleUp(
+	ctx context.Context, _ []*apiv1.Pod, _ []*apiv1.Node, _ []*appsv1.DaemonSet, _ map[string]*framework.NodeInfo, _ bool,
+) (*status.ScaleUpStatus, coreerrors.AutoscalerError) {
+	*r.planned = roundOf(ctx) != nil
+	return &status.ScaleUpStatus{}, nil
+}
+
+func TestWholeRequestsAreNotBoughtInParts(t *testing.T) {
+	plain, requested := costtest.Pod("cpu", "1"), costtest.Pod("cpu", "1")
+	requested.Annotations = map[string]string{"autoscaling.x-k8s.io/consume-provisioning-request": "batch"}
+	for name, test := range map[string]struct {
+		pod                *apiv1.Pod
+		allOrNothing, want bool
+	}{
+		"a plain pod":            {plain, false, true},
+		"all or nothing":         {plain, true, false},
+		"a provisioning request": {requested, false, false},
+	} {
+		var planned bool
+		o := orchestrator{Orchestrator: recorder{planned: &planned}}
+		if _, err := o.ScaleUp(t.Context(), []*apiv1.Pod{test.pod}, nil, nil, nil, test.allOrNothing); err != nil || planned != test.want {
+			t.Errorf("%s: planned is %t, and the error %v", name, planned, err)
+		}
 	}
 }
