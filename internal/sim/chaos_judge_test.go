@@ -107,6 +107,8 @@ func (c *chaos) judgeLoss(p sim.Purchase) {
 		c.violate(noNodeLost, "%s", detail)
 	case culprit.blind:
 		c.outcome.counts["nodes lost through an outsider's write that no read could show"]++
+	case culprit.repeats:
+		c.outcome.counts["nodes lost through a termination of AWS's that no read could show"]++
 	default:
 		detail += fmt.Sprintf(", after %q at %.1f", culprit.what, culprit.at.Sub(c.began).Seconds())
 		c.outcome.violations = append(c.outcome.violations, violation{noNodeLost, detail, culprit.at})

@@ -34,6 +34,8 @@ type write struct {
 	blind bool
 	// raced is true if AWS launched one of the group's machines too late for that read to show it.
 	raced bool
+	// repeats is true if the write terminated a machine that AZRebalance had taken too late for that read to show it.
+	repeats bool
 	// tilts is true if the write made the zones so uneven that AZRebalance acts, and levelAt is when that ended.
 	tilts   bool
 	levelAt time.Time
@@ -111,6 +113,10 @@ func (c *chaos) beforeWrite(call awsemu.Call) {
 		at: time.Now(), what: what, before: c.cloud.Group(group),
 		blind: time.Since(c.lastOutsider[group]) <= age+c.lag,
 	}
+	c.applying.repeats = slices.ContainsFunc(c.applying.before.Instances, func(i awsemu.Instance) bool {
+		return i.Cause == awsemu.Rebalanced && time.Since(i.TerminatingAt) <= age+c.lag &&
+			strings.HasPrefix(what, "terminate") && strings.Contains(what, i.ID)
+	})
 	c.applying.raced = slices.ContainsFunc(c.applying.before.Instances, func(i awsemu.Instance) bool {
 		return time.Since(i.LaunchedAt) <= age+c.lag && !slices.ContainsFunc(c.writes, func(w *write) bool {
 			return strings.HasPrefix(w.what, "launch") && w.at.Equal(i.LaunchedAt)

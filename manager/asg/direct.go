@@ -159,7 +159,8 @@ func (b *Backend) launchIn(ctx context.Context, s *state, zone string, n int) (*
 			return false, err
 		}
 		unclear = unclear || !awsclient.Refused(err)
-		return transient(err), err
+		// A request that was surely refused is planned again from a new read.
+		return unclear && transient(err), err
 	})
 	switch {
 	case err == nil:

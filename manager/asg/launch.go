@@ -15,24 +15,29 @@ import (
 // It prefers LaunchInstances, which is relative, repeatable and leaves nothing unfilled. Otherwise it raises
 // desired capacity.
 func (b *Backend) Launch(ctx context.Context, group string, request manager.Request) (manager.Launched, error) {
-	var launched manager.Launched
-	s, err := b.readPatiently(ctx, group)
-	if err != nil {
-		return launched, err
-	}
-	if s.suspended("Launch") {
-		// AWS would accept the request, and never act on it.
-		launched.Failure = &manager.Failure{Class: manager.Configuration, Message: launchSuspended, At: time.Now()}
-		return launched, nil
-	}
-
-	if b.launchesDirectly(s) {
-		launched, err = b.launchDirectly(ctx, s, request)
-		if !errors.Is(err, errNotDirectly) {
-			return launched, err
+	var (
+		launched manager.Launched
+		s        *state
+	)
+	// This outlasts more throttling than the SDK's retries do, as one failed call backs a group off for minutes.
+	err := persist(ctx, func() (again bool, err error) {
+		switch s, err = b.read(ctx, group); {
+		case err != nil:
+			return awsclient.IsThrottled(err), err
+		case s.suspended("Launch"):
+			// AWS would accept the request, and never act on it.
+			launched.Failure = &manager.Failure{Class: manager.Configuration, Message: launchSuspended, At: time.Now()}
+			return false, nil
+		case !b.launchesDirectly(s):
+			return false, errNotDirectly
 		}
+		launched, err = b.launchDirectly(ctx, s, request)
 		// Time has passed, and an absolute write needs the freshest read.
 		s = nil
+		return errors.Is(err, errNotDirectly) && awsclient.IsThrottled(err) && len(launched.Instances) == 0, err
+	})
+	if !errors.Is(err, errNotDirectly) {
+		return launched, err
 	}
 	if request.Zone != "" {
 		if len(launched.Instances) > 0 {
@@ -46,16 +51,6 @@ func (b *Backend) Launch(ctx context.Context, group string, request manager.Requ
 		launched.Failure = full()
 	}
 	return launched, err
-}
-
-// readPatiently outlasts more throttling than the SDK's retries do. The core backs a group off for minutes after
-// a single failed call.
-func (b *Backend) readPatiently(ctx context.Context, group string) (s *state, err error) {
-	err = persist(ctx, func() (bool, error) {
-		s, err = b.read(ctx, group)
-		return err != nil && awsclient.IsThrottled(err), err
-	})
-	return s, err
 }
 
 func full() *manager.Failure {

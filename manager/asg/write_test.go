@@ -400,3 +400,15 @@ func TestUnclearRemovalHoldsBackTheNext(t *testing.T) {
 		s.want(1, 1)
 	})
 }
+
+func TestThrottledDirectLaunchIsPlannedAgain(t *testing.T) {
+	play(t, launchingRole, awsemu.GroupSpec{Desired: 1, Max: 20}, func(s *scene) {
+		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Max: 4}}})
+		s.aws.Throttle(3, writes...)
+		time.AfterFunc(300*time.Millisecond, func() { _ = s.aws.SetDesired("g", 3) })
+		s.increase(2)
+		if desired, absolute := s.aws.Group("g").Desired, s.aws.CallCount("SetDesiredCapacity"); desired != 4 || absolute > 0 {
+			s.Errorf("desired capacity %d after %d absolute writes", desired, absolute)
+		}
+	})
+}
