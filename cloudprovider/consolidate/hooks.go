@@ -148,7 +148,9 @@ func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapsho
 	if a == nil || !a.ready {
 		return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
 	}
-	acceptable := func(node *framework.NodeInfo) bool { return opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node) }
+	acceptable := func(node *framework.NodeInfo) bool {
+		return opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node)
+	}
 	if name, found := a.places[pod.UID]; found {
 		if node, err := g.GetNodeInfo(name); err == nil && acceptable(node) && g.SchedulePod(pod, name) == nil {
 			return name, nil
