@@ -71,7 +71,11 @@ func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.
 	for len(launched.Instances) < goal && len(sizes) > 0 {
 		var refused, unclear error
 		doubtful := 0
-		for _, call := range b.launchRound(ctx, s, shares(sizes, goal-len(launched.Instances))) {
+		n := goal - len(launched.Instances)
+		if s.rebalances() && len(sizes) > 1 && goal <= carefulRounds*len(sizes) {
+			n = min(n, levelStep(sizes))
+		}
+		for _, call := range b.launchRound(ctx, s, shares(sizes, n)) {
 			if errors.Is(call.err, errNotDirectly) {
 				refused = call.err
 				continue
@@ -107,6 +111,19 @@ func (b *Backend) launchDirectly(ctx context.Context, s *state, request manager.
 		launched.Failure = cmp.Or(launched.Failure, full())
 	}
 	return launched, nil
+}
+
+// carefulRounds is how many machines a zone may get by level steps. Each takes a round of calls, so a larger
+// request would hold up the core's loop, and is sent whole.
+const carefulRounds = 3
+
+// levelStep is the most machines that a round can launch and leave the zones no more uneven, whichever calls fail.
+func levelStep(sizes map[string]int) int {
+	fullest, short := slices.Max(slices.Collect(maps.Values(sizes))), 0
+	for _, size := range sizes {
+		short += fullest - size
+	}
+	return cmp.Or(short, len(sizes))
 }
 
 // shares divides n machines between zones so as to keep them level.

@@ -412,3 +412,16 @@ func TestThrottledDirectLaunchIsPlannedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestDirectLaunchThatIsCutShortLeavesZonesLevel(t *testing.T) {
+	for range 10 { // The calls of a round arrive in any order.
+		play(t, launchingRole, awsemu.GroupSpec{Zones: threeZones[:2], Desired: 3, Max: 9}, func(s *scene) {
+			s.aws.BeforeNext("LaunchInstances", func(awsemu.Call) { s.aws.Throttle(awsemu.Always, writes...) })
+			_ = s.m.Increase(s.Context(), "g", manager.Request{Count: 4})
+			time.Sleep(10 * time.Minute)
+			if n := len(s.aws.Terminations()); n > 0 {
+				s.Errorf("AWS rebalanced %d machines", n)
+			}
+		})
+	}
+}
