@@ -63,7 +63,7 @@ func full() *manager.Failure {
 // raise adds up to n machines to desired capacity, and returns how many the maximum left room for.
 // s is a read made just now, or nil.
 func (b *Backend) raise(ctx context.Context, group string, s *state, n int) (int, error) {
-	added, sent := 0, false
+	added, goal, sent := 0, 0, false
 	err := persist(ctx, func() (again bool, err error) {
 		defer func() { s = nil }()
 		if s == nil {
@@ -71,14 +71,16 @@ func (b *Backend) raise(ctx context.Context, group string, s *state, n int) (int
 				return sent || awsclient.IsThrottled(err), err
 			}
 		}
-		// After a write whose reply was lost, the ledger has put the new machines into the base already.
-		goal := s.base
+		// After a write whose reply was lost, the same figure is sent again, unless somebody has passed it.
+		if sent && s.base > goal {
+			return false, nil
+		}
 		if !sent {
 			if added = min(n, s.maximum-s.base); added <= 0 {
 				added = 0
 				return false, nil
 			}
-			goal += added
+			goal = s.base + added
 		}
 		if err = b.setDesired(ctx, s, goal); err == nil {
 			return false, nil

@@ -425,3 +425,14 @@ func TestDirectLaunchThatIsCutShortLeavesZonesLevel(t *testing.T) {
 		})
 	}
 }
+
+func TestUnclearRaiseIsNotRepeatedOverAHigherFigure(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Desired: 1, Max: 20}, func(s *scene) {
+		s.aws.LoseReplies(1, "SetDesiredCapacity")
+		time.AfterFunc(100*time.Millisecond, func() { _ = s.aws.SetDesired("g", 10) })
+		s.increase(1)
+		if desired, calls := s.aws.Group("g").Desired, s.aws.CallCount("SetDesiredCapacity"); desired != 10 || calls != 1 {
+			s.Errorf("desired capacity %d after %d writes", desired, calls)
+		}
+	})
+}
