@@ -20,6 +20,7 @@ import (
 func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.SharedInformerFactory) {
 	registerMetrics()
 	keepStatusEvents(p.ctx, core)
+	core.ClusterSnapshot = warmCSINodes{core.ClusterSnapshot}
 	processors := core.Processors
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
 	processors.PodListProcessor = vanishedDrains{processors.PodListProcessor}

@@ -219,3 +219,14 @@ func TestNodeThatVanishesDuringItsDrainStopsNothing(t *testing.T) {
 		wantRunning(t, s, 3*time.Minute)
 	})
 }
+
+// The race detector is this test's judge: the core searches the nodes in parallel for each pod that it would move.
+func TestPodsWithVolumesMoveWithoutARace(t *testing.T) {
+	safely(t, purchase{groups: []awsemu.GroupSpec{{Name: "g", Desired: 12}}}, func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {
+		s.Deploy(sim.Workload{Name: "db", Kind: sim.StatefulSet, Replicas: 12, CPU: "600m", Memory: "1Gi"})
+		s.Run(20 * time.Minute)
+		if got := cloud.Group("g").Desired; got >= 12 || !s.AllRunning() {
+			t.Errorf("%d nodes are left, and %d pods pending", got, len(s.Pending()))
+		}
+	})
+}
