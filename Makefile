@@ -22,8 +22,9 @@ help: ## List these targets
 build: ## Write bin/cluster-autoscaler and bin/plimsoll
 	go build -ldflags '-s -w' -o bin/ ./cmd/cluster-autoscaler ./cmd/plimsoll
 
+# The end-to-end test mostly waits, so it starts first and has a slot of its own.
 test: ## Run every test, the end-to-end one included
-	$(GO_TEST) -timeout 45m $(PACKAGES)
+	$(GO_TEST) -p 3 -timeout 45m ./test/e2e $(PACKAGES)
 
 # The end-to-end test is left out: its work is done in other processes, which the detector does not see.
 test-race: export CGO_ENABLED := 1
