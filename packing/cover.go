@@ -29,7 +29,8 @@ func (p Problem) Cover(steps int) Plan {
 		// Later turns start from this one's fillings and need far less.
 		turn := work / 2
 		work -= turn
-		for r.generate(0, &turn) && !turn.spent() {
+		for again := true; again; {
+			again = r.generate(0, &turn) && !turn.spent()
 		}
 		work += turn
 		r.lp.solve(&work)
@@ -157,7 +158,8 @@ func (d *draft) finish(values []float64, steps *budget) *draft {
 		if yield == 0 {
 			break
 		}
-		for d.buy(pick) && within(pick.Pods, d.wanted) {
+		for again := true; again; {
+			again = d.buy(pick) && within(pick.Pods, d.wanted)
 		}
 	}
 	if best == nil || d.beats(best) {
