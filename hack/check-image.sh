@@ -29,7 +29,8 @@ check() {
 goroot=$(go env GOROOT) modules=$(go env GOMODCACHE) cache=$(go env GOCACHE)
 go list -deps ./cmd/cluster-autoscaler >/dev/null # Fetches any module that is missing.
 
-stand_in=$(buildah from scratch)
+# Older versions of buildah look the build image up under the target's architecture, whatever FROM says.
+stand_in=$(buildah from --arch "$arch" scratch)
 root=$(buildah mount "$stand_in")
 for file in /bin/sh /etc/ssl/certs/ca-certificates.crt $(ldd /bin/sh | grep -o '/[^ ]*'); do
 	install -D "$file" "$root$file"
