@@ -35,6 +35,9 @@ type Options struct {
 	AWSConfig *aws.Config
 	// Ocean says how Spot's API is reached. AddFlags sets its URL.
 	Ocean ocean.ClientOptions
+	// Huawei and GKE have flags of their own, and say how those clouds are reached.
+	Huawei HuaweiOptions
+	GKE    GKEOptions
 	// WrapBackend decorates each backend.
 	WrapBackend func(manager.Backend) manager.Backend
 }
@@ -52,4 +55,6 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 		"Make no call to the Pricing or Savings Plans API, and use built-in on-demand prices.")
 	fs.StringVar(&o.Ocean.URL, "ocean-api-url", ocean.DefaultURL,
 		"Address of Spot's API. It is called only when an Ocean launch spec or cluster is selected.")
+	o.Huawei.addFlags(fs)
+	o.GKE.addFlags(fs)
 }

@@ -1,8 +1,12 @@
 package wiring
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	coreconfig "sigs.k8s.io/cluster-autoscaler/pkg/config"
 
@@ -12,6 +16,20 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
+
+// clouds holds the values of --cloud-provider.
+var clouds = map[string]func(context.Context, coreconfig.AutoscalingOptions, Options) (*cloud, error){
+	DefaultProvider: newAWS,
+	"huaweicloud":   newHuawei,
+	"gke":           newGKE,
+}
+
+// Providers lists the values of --cloud-provider.
+func Providers() []string { return slices.Sorted(maps.Keys(clouds)) }
+
+func providerName(core coreconfig.AutoscalingOptions) string {
+	return cmp.Or(core.CloudProviderName, DefaultProvider)
+}
 
 // cloud is all that one value of --cloud-provider stands for.
 type cloud struct {
@@ -38,6 +56,10 @@ func Check(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options
 }
 
 func prepare(ctx context.Context, core coreconfig.AutoscalingOptions, opts Options) (c *cloud, overrides *config.File, err error) {
+	newCloud, known := clouds[providerName(core)]
+	if !known {
+		return nil, nil, fmt.Errorf("--cloud-provider=%s is not in this build: use one of %s", core.CloudProviderName, strings.Join(Providers(), ", "))
+	}
 	if core.ExpanderNames != "" {
 		if _, err := expander.Parse(core.ExpanderNames); err != nil {
 			return nil, nil, err
@@ -51,7 +73,7 @@ func prepare(ctx context.Context, core coreconfig.AutoscalingOptions, opts Optio
 			return nil, nil, err
 		}
 	}
-	c, err = newAWS(ctx, core, opts)
+	c, err = newCloud(ctx, core, opts)
 	return c, overrides, err
 }
 
@@ -79,7 +101,7 @@ func NewProvider(ctx context.Context, core coreconfig.AutoscalingOptions, opts O
 		return nil, err
 	}
 	provider, err := cloudprovider.New(ctx, cloudprovider.Options{
-		Name: DefaultProvider, Manager: m, Book: c.prices.Book(), GPUs: c.gpus, PinningLabels: c.pinningLabels,
+		Name: providerName(core), Manager: m, Book: c.prices.Book(), GPUs: c.gpus, PinningLabels: c.pinningLabels,
 		Consolidation: opts.Consolidation, Stop: stop,
 	})
 	if err != nil {

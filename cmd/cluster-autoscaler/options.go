@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apiserver/pkg/util/feature"
@@ -55,7 +56,7 @@ func configure(args []string, out io.Writer) (options, error) {
 	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
 	set.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	core.AddFlags(set)
-	set.Lookup("cloud-provider").Usage = "The cloud to scale. This build has: " + wiring.DefaultProvider + "."
+	set.Lookup("cloud-provider").Usage = "The cloud to scale. This build has: " + strings.Join(wiring.Providers(), ", ") + "."
 	opts.provider.AddFlags(set)
 	baseoptions.BindLeaderElectionFlags(&opts.election, set)
 	logsapi.AddFlags(logging, set)
@@ -86,9 +87,6 @@ func configure(args []string, out io.Writer) (options, error) {
 	var err error
 	if opts.core, err = core.Options(); err != nil {
 		return opts, fmt.Errorf("checking the flags: %w", err)
-	}
-	if name := opts.core.CloudProviderName; name != wiring.DefaultProvider {
-		return opts, fmt.Errorf("--cloud-provider=%s is not in this build: use %s", name, wiring.DefaultProvider)
 	}
 	// The scheduler plugins that the core runs read this gate, not the core's flag.
 	if err := gates.SetFromMap(map[string]bool{

@@ -27,8 +27,9 @@ var shortTimers = []string{
 	"--leader-elect-retry-period=1s",
 }
 
-// forbidden matches the whole word, as the core also logs a field called scaleDownForbidden.
-var forbidden = regexp.MustCompile(`(?im)^.*\bforbidden\b.*$`)
+// forbidden matches the authorizer's refusals alone. Admission forbids things too, such as an event in a namespace
+// that another test is deleting.
+var forbidden = regexp.MustCompile(`(?m)^.*forbidden: User .*$`)
 
 // AutoscalerOptions describes one replica of an autoscaler.
 type AutoscalerOptions struct {
