@@ -36,6 +36,8 @@ type Machine struct {
 	CPUs int64
 	// MemoryMiB is the advertised size, of which the kubelet sees less.
 	MemoryMiB int64
+	// MemoryBytes and DiskBytes, if set, are the capacities that the kubelet reports.
+	MemoryBytes, DiskBytes int64
 	// ENIs and IPsPerENI bound the number of pods. Zero means no such bound.
 	ENIs, IPsPerENI int64
 	// Devices are the extended resources that device plugins would advertise.
@@ -52,6 +54,10 @@ type Machine struct {
 	// Labels and Taints are those that a managed service applies.
 	Labels map[string]string
 	Taints []apiv1.Taint
+	// KubeReserved and EvictionHard, by resource and by signal, and MaxPods are that service's settings for the
+	// kubelet. With OS Plain nothing else is reserved.
+	KubeReserved, EvictionHard map[string]string
+	MaxPods                    int64
 	// CapsPods is true when that service also caps the number of pods.
 	CapsPods bool
 }

@@ -25,6 +25,9 @@ const (
 // memory is what the kernel leaves of the advertised size: it takes a share and a fixed part, and machines of
 // one type differ by up to a hundredth.
 func (m *Machine) memory(quirks *Quirks) int64 {
+	if m.MemoryBytes > 0 {
+		return m.MemoryBytes
+	}
 	nominal := m.MemoryMiB * mib
 	if m.OS == Windows {
 		return nominal - 400*kib
@@ -38,6 +41,9 @@ func (m *Machine) memory(quirks *Quirks) int64 {
 }
 
 func (m *Machine) filesystem() int64 {
+	if m.DiskBytes > 0 {
+		return m.DiskBytes
+	}
 	volume := cmp.Or(m.DiskGiB, 20) * gib
 	switch m.OS {
 	case AL2:
@@ -61,6 +67,8 @@ func (m *Machine) pods(s *settings) int64 {
 	switch {
 	case s.MaxPods > 0:
 		return s.MaxPods
+	case m.MaxPods > 0:
+		return m.MaxPods
 	case m.CapsPods && m.CPUs > 30:
 		return min(m.addressablePods(), 250)
 	case m.CapsPods:
@@ -104,14 +112,14 @@ func (m *Machine) resources(s *settings, quirks *Quirks) (capacity, allocatable 
 	}
 
 	eviction := map[string]string{
-		"memory":            cmp.Or(s.EvictionHard[memorySignal], "100Mi"),
-		"ephemeral-storage": cmp.Or(s.EvictionHard[diskSignal], "10%"),
+		"memory":            cmp.Or(s.EvictionHard[memorySignal], m.EvictionHard[memorySignal], "100Mi"),
+		"ephemeral-storage": cmp.Or(s.EvictionHard[diskSignal], m.EvictionHard[diskSignal], "10%"),
 	}
 	if m.OS == Windows {
 		eviction["memory"] = cmp.Or(s.EvictionHard[memorySignal], "500Mi")
 	}
 	allocatable = capacity.DeepCopy()
-	for _, withheld := range []map[string]string{m.kubeReserved(s), s.SystemReserved, eviction} {
+	for _, withheld := range []map[string]string{m.kubeReserved(s), m.KubeReserved, s.SystemReserved, eviction} {
 		for name, text := range withheld {
 			left, known := allocatable[apiv1.ResourceName(name)]
 			if !known {

@@ -14,6 +14,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apiv1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -61,8 +62,13 @@ func readManifest(path string) (*manifest, error) {
 		take(&objects, &m.clusterRole), take(&objects, &m.clusterRoleBinding),
 		take(&objects, &m.role), take(&objects, &m.roleBinding),
 	)
-	if err == nil && len(objects) > 0 {
-		err = fmt.Errorf("the rig cannot install its further %T", objects[0])
+	for _, object := range objects {
+		switch object.(type) {
+		case *policyv1.PodDisruptionBudget, *apiv1.ConfigMap:
+			// They serve the Deployment's pods, which the rig does not run.
+		default:
+			err = errors.Join(err, fmt.Errorf("the rig cannot install its further %T", object))
+		}
 	}
 	return m, err
 }

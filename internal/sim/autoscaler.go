@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"runtime/debug"
@@ -12,9 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/go-logr/logr"
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
@@ -26,7 +23,6 @@ import (
 	cloudbuilder "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
 	statusutils "sigs.k8s.io/cluster-autoscaler/pkg/clusterstate/utils"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
-	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core"
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
@@ -39,7 +35,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	plimsoll "github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
@@ -75,19 +70,6 @@ var prepareGlobals = sync.OnceValue(func() error {
 	return err
 })
 
-// parseFlags reads the core's flags, and those of consolidation into settings.
-func parseFlags(args []string, settings *consolidate.Settings) (config.AutoscalingOptions, error) {
-	var parsed flags.AutoscalingFlags
-	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	parsed.AddFlags(set)
-	settings.AddFlags(set)
-	if err := set.Parse(append([]string{"--cloud-provider=aws"}, args...)); err != nil {
-		return config.AutoscalingOptions{}, fmt.Errorf("parsing the autoscaler's flags: %w", err)
-	}
-	return parsed.Options()
-}
-
 // process is one run of the autoscaler. Its context is its life: once that ends, whatever its goroutines still
 // try reaches neither the cloud nor the cluster.
 type process struct {
@@ -114,20 +96,19 @@ func (s *Sim) newProcess() *process {
 
 func (p *process) alive() bool { return p.ctx.Err() == nil }
 
-// connection is a process's way to the cloud.
-type connection struct {
-	process *process
-	cloud   aws.HTTPClient
-	// called runs after each call, before the process can act on its outcome.
-	called func()
-}
-
-func (c connection) Do(request *http.Request) (*http.Response, error) {
-	if !c.process.alive() {
-		return nil, errKilled
+// connect returns a process's way to the cloud.
+func (p *process) connect(s *Sim, cloud http.RoundTripper) http.RoundTripper {
+	if s.options.Via != nil {
+		cloud = s.options.Via(cloud)
 	}
-	defer c.called()
-	return c.cloud.Do(request)
+	return transport(func(request *http.Request) (*http.Response, error) {
+		if !p.alive() {
+			return nil, errKilled
+		}
+		// The process must not act on the outcome first.
+		defer s.machines.noteTerminations(s.cluster)
+		return cloud.RoundTrip(request)
+	})
 }
 
 // noManager is enough of a manager for the core, as long as the features that use CRDs are off.
@@ -151,13 +132,7 @@ func (f lastingInformers) WaitForCacheSync(<-chan struct{}) map[reflect.Type]boo
 // run builds the autoscaler and loops until the process is killed.
 func (p *process) run(s *Sim) error {
 	options, wired := s.core, s.options.Wiring
-	cloud := *wired.AWSConfig
-	called := func() { s.machines.noteTerminations(s.cluster) }
-	cloud.HTTPClient = connection{p, cloud.HTTPClient, called}
-	if s.options.Ocean != nil {
-		wired.Ocean = s.oceanClient(p, called)
-	}
-	wired.AWSConfig = &cloud
+	s.options.Account.Wire(&wired, func(cloud http.RoundTripper) http.RoundTripper { return p.connect(s, cloud) })
 	provider, err := wiring.NewProvider(p.ctx, options, wired)
 	if err != nil {
 		return err

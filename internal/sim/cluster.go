@@ -41,6 +41,9 @@ type cluster struct {
 
 	waits     []time.Duration
 	evictions int
+	samples   []Sample
+	// waiting counts the pods that fit no node, and mostWaiting is its peak since the last sample.
+	waiting, mostWaiting int
 }
 
 // pod is a pod's object, which is replaced and never changed, with what the controllers know about it.
@@ -149,6 +152,7 @@ func (c *cluster) schedule(ctx context.Context) (unschedulable bool) {
 	slices.SortStableFunc(queue, func(a, b *pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	// Where one pod does not fit, nor do its equals. Any later binding brings another round.
 	full := map[*controller]bool{}
+	c.waiting = 0
 	for _, p := range queue {
 		if !full[p.controller] {
 			node, err := c.scheduler.place(ctx, p.Pod)
@@ -159,6 +163,7 @@ func (c *cluster) schedule(ctx context.Context) (unschedulable bool) {
 			}
 			full[p.controller] = p.controller.Kind != StatefulSet
 		}
+		c.waiting++
 		if len(p.Status.Conditions) == 0 {
 			unschedulable = true
 			c.updatePod(p, func(pod *apiv1.Pod) {
@@ -169,6 +174,7 @@ func (c *cluster) schedule(ctx context.Context) (unschedulable bool) {
 			})
 		}
 	}
+	c.mostWaiting = max(c.mostWaiting, c.waiting)
 	return unschedulable
 }
 
@@ -203,6 +209,8 @@ func (c *cluster) stopPod(p *pod) {
 func (c *cluster) deletePod(ctx context.Context, p *pod) {
 	if p.Spec.NodeName != "" {
 		c.must(c.scheduler.RemovePod(klog.FromContext(ctx), p.Pod))
+	} else {
+		c.changed = true
 	}
 	c.must(c.store.remove(p.Pod))
 	delete(c.pods, p.Name)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 )
 
 // Ledger is what a simulation has cost so far, in money and to its pods.
@@ -19,11 +17,44 @@ type Ledger struct {
 	// It and Evictions leave out DaemonSets.
 	Waits     []time.Duration
 	Evictions int
+	// Samples has one for the start and one for each minute since.
+	Samples []Sample
+}
+
+// Sample is the state of the cluster at a time after Began.
+type Sample struct {
+	At time.Duration
+	// PerHour is the price of all machines, whether they are nodes or not.
+	PerHour float64
+	Nodes   int
+	// Waiting is the most pods that fitted no node at once, since the sample before.
+	Waiting int
+}
+
+const sampleInterval = time.Minute
+
+// sample takes the next sample, if it is due.
+func (s *Sim) sample() {
+	m, c := s.machines, s.cluster
+	sample := Sample{At: time.Since(m.began)}
+	if sample.At < time.Duration(len(c.samples))*sampleInterval {
+		return
+	}
+	for _, instance := range m.account.Instances() {
+		sample.PerHour += m.price(instance)
+	}
+	c.mu.Lock()
+	sample.Nodes, sample.Waiting = len(c.nodes), c.mostWaiting
+	c.samples, c.mostWaiting = append(c.samples, sample), c.waiting
+	c.mu.Unlock()
+	if s.options.Progress != nil {
+		s.options.Progress(sample.At)
+	}
 }
 
 // Purchase is a machine. If it was removed, its Cause says why and End how.
 type Purchase struct {
-	awsemu.Instance
+	Instance
 	End
 	PerHour, Cost float64
 }
@@ -40,8 +71,8 @@ func (s *Sim) Ledger() Ledger {
 	m := s.machines
 	ledger := Ledger{Began: m.began}
 	m.mu.Lock()
-	for _, instance := range m.allInstances() {
-		purchase := Purchase{Instance: instance, End: m.ends[instance.ID], PerHour: m.price(instance.Pool())}
+	for _, instance := range m.account.AllInstances() {
+		purchase := Purchase{Instance: instance, End: m.ends[instance.ID], PerHour: m.price(instance)}
 		purchase.Cost = purchase.PerHour * cmp.Or(instance.EndedAt, time.Now()).Sub(instance.LaunchedAt).Hours()
 		ledger.Purchases = append(ledger.Purchases, purchase)
 		ledger.Bill += purchase.Cost
@@ -51,7 +82,7 @@ func (s *Sim) Ledger() Ledger {
 	c := s.cluster
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	ledger.Evictions, ledger.Waits = c.evictions, slices.Clone(c.waits)
+	ledger.Evictions, ledger.Waits, ledger.Samples = c.evictions, slices.Clone(c.waits), slices.Clone(c.samples)
 	for _, p := range c.pods {
 		if p.Spec.NodeName == "" {
 			ledger.Waits = append(ledger.Waits, time.Since(p.CreationTimestamp.Time))

@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -11,21 +10,15 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
-	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
-	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
-	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
-	"github.com/plimsoll-autoscaler/plimsoll/pricing"
-	awsprice "github.com/plimsoll-autoscaler/plimsoll/pricing/aws"
 )
 
 // machines follows the cloud's instances, for the kubelets and the ledger.
 type machines struct {
-	cloud *awsemu.Emulator
-	ocean *oceanemu.Emulator
-	fleet *kubelet.Fleet
-	price func(awsemu.Pool) float64
-	began time.Time
+	account Account
+	fleet   *kubelet.Fleet
+	price   func(Instance) float64
+	began   time.Time
 
 	// running holds the machines of the instances that follow last saw.
 	running []kubelet.Machine
@@ -36,43 +29,30 @@ type machines struct {
 	ends map[string]End
 }
 
-func newMachines(options Options, client kubernetes.Interface) (*machines, error) {
+func newMachines(options Options, client kubernetes.Interface) *machines {
 	m := &machines{
-		cloud: options.Cloud, ocean: options.Ocean, price: options.Price, began: time.Now(),
+		account: options.Account, price: options.Account.PerHour, began: time.Now(),
 		fleet: kubelet.NewFleet(kubelet.Options{Client: client, BootTime: cmp.Or(options.BootTime, 45*time.Second), Quirks: options.Quirks}),
 		known: map[string]kubelet.Machine{}, ends: map[string]End{},
 	}
-	if m.price == nil {
-		book, err := awsprice.BuiltIn(m.cloud.Region(), builtInShapes())
-		if err != nil {
-			return nil, fmt.Errorf("reading the built-in prices: %w", err)
-		}
-		m.price = func(pool awsemu.Pool) float64 {
-			machine, _ := catalogue.Builtin().Lookup(pool.Type)
-			return book.PoolPrice(pricing.Machine{Shape: catalogue.Shape(machine), Zone: pool.Zone, Market: pricing.Market(pool.Market)}).PerHour
-		}
+	if options.Price != nil {
+		m.price = func(instance Instance) float64 { return options.Price(instance.Pool()) }
 	}
-	return m, nil
+	return m
 }
-
-var builtInShapes = sync.OnceValue(func() (shapes []pricing.Shape) {
-	for _, machine := range catalogue.Builtin().All() {
-		shapes = append(shapes, catalogue.Shape(machine))
-	}
-	return shapes
-})
 
 // follow looks at the cloud, and notes the state of each node whose machine has been taken since the last second.
 func (m *machines) follow(c *cluster) {
 	before := m.running
 	m.running = make([]kubelet.Machine, 0, len(before))
-	for _, instance := range m.instances() {
-		if instance.Warm() {
+	for _, instance := range m.account.Instances() {
+		if instance.Parked {
 			continue
 		}
 		machine, known := m.known[instance.ID]
 		if !known {
-			machine = m.describe(instance)
+			machine = m.account.Machine(instance)
+			machine.Group = instance.Group
 			if !instance.LaunchedAt.After(m.began) {
 				machine.Started = time.Time{}
 			}
@@ -97,7 +77,7 @@ func (m *machines) follow(c *cluster) {
 // noteTerminations cannot wait for the next second: when the reply to a termination is lost, the core takes its
 // mark off the node at once.
 func (m *machines) noteTerminations(c *cluster) {
-	for _, instance := range m.instances() {
+	for _, instance := range m.account.Instances() {
 		if !instance.TerminatingAt.IsZero() {
 			m.noteEnd(c, instance.ID)
 		}

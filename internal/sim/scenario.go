@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	yamlv3 "go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,10 +21,8 @@ import (
 	"k8s.io/kubernetes/pkg/util/taints"
 	"sigs.k8s.io/yaml"
 
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
-	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
-	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
+	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
 // The limits of a scenario.
@@ -36,17 +34,16 @@ const (
 	maxRuns          = 1000
 )
 
-const (
-	scenarioRegion = "us-east-1"
-	// serviceInterval is how often a service is resized to its curve.
-	serviceInterval = 5 * time.Minute
-)
+// serviceInterval is how often a service is resized to its curve.
+const serviceInterval = 5 * time.Minute
 
-// Scenario is a set of groups in us-east-1, and the work that comes to them over time.
+// Scenario is a set of groups in one cloud, and the work that comes to them over time.
 type Scenario struct {
-	Name     string          `json:"name"`
+	Name string `json:"name"`
+	// Cloud is a key of Clouds. The default is aws.
+	Cloud    string          `json:"cloud"`
 	Duration metav1.Duration `json:"duration"`
-	// Flags are the core's.
+	// Flags are those of AddFlags.
 	Flags    []string        `json:"flags"`
 	Groups   []ScenarioGroup `json:"groups"`
 	Services []Service       `json:"services"`
@@ -61,13 +58,15 @@ type Span struct {
 	Takes metav1.Duration `json:"takes"`
 }
 
-// ScenarioGroup is an EKS managed node group, or with Ocean a launch spec. It starts at its minimum size.
+// ScenarioGroup is an EKS managed node group or with Ocean a launch spec, a Huawei AS group, or a GKE node pool.
 type ScenarioGroup struct {
-	Name   string            `json:"name"`
-	Types  []string          `json:"types"`
-	Zones  []string          `json:"zones"`
-	Min    int               `json:"min"`
-	Max    int               `json:"max"`
+	Name  string   `json:"name"`
+	Types []string `json:"types"`
+	Zones []string `json:"zones"`
+	Min   int      `json:"min"`
+	Max   int      `json:"max"`
+	// Size is the number of machines at the start. It is at least Min.
+	Size   int               `json:"size"`
 	Spot   bool              `json:"spot"`
 	Ocean  bool              `json:"ocean"`
 	Labels map[string]string `json:"labels"`
@@ -146,31 +145,37 @@ func (p *problems) workload(w Workload, sizes ...int) {
 	p.require(slices.Min(sizes) >= 0 && slices.Max(sizes) <= maxReplicas, "workload %s: replicas must be from 0 to %d", w.Name, maxReplicas)
 }
 
-func (p *problems) group(g ScenarioGroup) {
+func (p *problems) group(g ScenarioGroup, cloudName string, cloud Cloud) {
 	p.name("group", g.Name)
 	p.require(g.Min >= 0 && g.Max >= max(g.Min, 1) && g.Max <= maxGroupSize, "group %s: max must be from 1 to %d, and min from 0 to max", g.Name, maxGroupSize)
-	p.require(len(g.Types) > 0, "group %s: give its types, such as [m6i.large]", g.Name)
+	p.require(g.Size >= 0 && g.Size <= g.Max, "group %s: size must be from 0 to max", g.Name)
+	p.require(!g.Ocean || cloudName == wiring.DefaultProvider, "group %s: Ocean runs on aws alone: remove ocean: true", g.Name)
+	types := cloud.Types()
+	p.require(len(g.Types) > 0, "group %s: give its types, such as [%s]", g.Name, types[0])
 	for _, name := range g.Types {
-		_, known := catalogue.Builtin().Lookup(name)
-		p.require(known, "group %s: %q is not an instance type of the built-in catalogue", g.Name, name)
+		p.require(slices.Contains(types, name), "group %s: %q is not an instance type of the emulated %s", g.Name, name, cloudName)
 	}
 	for _, zone := range g.Zones {
-		letter, inRegion := strings.CutPrefix(zone, scenarioRegion)
-		p.require(inRegion && len(letter) == 1 && letter >= "a" && letter <= "f", "group %s: zone %q is not one of us-east-1a to us-east-1f", g.Name, zone)
+		p.require(slices.Contains(cloud.Zones, zone), "group %s: zone %q is not one of %s", g.Name, zone, strings.Join(cloud.Zones, ", "))
 	}
 	_, removals, err := taints.ParseTaints(g.Taints)
 	p.require(err == nil && len(removals) == 0, "group %s: write each taint as key=value:Effect", g.Name)
 }
 
+func (sc *Scenario) cloud() string { return cmp.Or(sc.Cloud, wiring.DefaultProvider) }
+
 func (sc *Scenario) check() error {
+	cloud, known := Clouds[sc.cloud()]
+	if !known {
+		return fmt.Errorf("cloud is %q: use one of %s", sc.Cloud, strings.Join(slices.Sorted(maps.Keys(Clouds)), ", "))
+	}
 	p := problems{names: sets.New[string]()}
 	duration := sc.Duration.Duration
 	p.require(duration > 0 && duration <= maxDuration, "duration must be given, such as 24h, and be at most %s", maxDuration)
 	p.require(len(sc.Groups) > 0, "groups must list at least one group")
-	_, err := parseFlags(sc.Flags, new(consolidate.Settings))
-	p.errs = append(p.errs, err)
+	p.errs = append(p.errs, CheckFlags(sc.Flags))
 	for _, group := range sc.Groups {
-		p.group(group)
+		p.group(group, sc.cloud(), cloud)
 	}
 	for _, span := range sc.OceanSoldOut {
 		p.require(slices.ContainsFunc(sc.Groups, func(g ScenarioGroup) bool { return g.Ocean }), "oceanSoldOut needs a group with ocean: true")
@@ -230,26 +235,19 @@ func (sc *Scenario) changes() []change {
 	}
 	for _, span := range sc.OceanSoldOut {
 		changes = append(changes,
-			change{span.At.Duration, func(s *Sim) { s.options.Ocean.SellOut(0) }},
-			change{span.At.Duration + span.Takes.Duration, func(s *Sim) { s.options.Ocean.Restock() }})
+			change{span.At.Duration, func(s *Sim) { s.options.Account.(*awsAccount).ocean.SellOut(0) }},
+			change{span.At.Duration + span.Takes.Duration, func(s *Sim) { s.options.Account.(*awsAccount).ocean.Restock() }})
 	}
 	slices.SortStableFunc(changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
 	return changes
 }
 
-// AddGroups adds the scenario's managed node groups to a cloud in us-east-1.
+// AddGroups adds the scenario's managed node groups to an AWS account in us-east-1.
 func (sc *Scenario) AddGroups(cloud *awsemu.Emulator) {
 	for _, g := range sc.Groups {
-		if g.Ocean {
-			continue
+		if !g.Ocean {
+			newAWSAccount(cloud, nil).AddGroup(g)
 		}
-		cloud.AddManagedGroup(awsemu.GroupSpec{
-			Name: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, Spot: g.Spot, Labels: g.Labels, Taints: g.Taints,
-			Edit: func(group *astypes.AutoScalingGroup) {
-				// EKS points its groups at a numbered version.
-				group.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version = new("1")
-			},
-		})
 	}
 }
 
@@ -264,31 +262,27 @@ func (sc *Scenario) Perform(s *Sim) {
 }
 
 // Play runs the scenario in a bubble of its own, with flags after the scenario's.
-func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
+func (sc *Scenario) Play(t *testing.T, flags ...string) Ledger {
+	return sc.PlayWith(t, Options{Flags: flags})
+}
+
+// PlayWith is Play with further options. The account is the scenario's own.
+func (sc *Scenario) PlayWith(t *testing.T, options Options) (ledger Ledger) {
 	synctest.Test(t, func(t *testing.T) {
-		cloud := awsemu.New(awsemu.Options{Region: scenarioRegion})
-		sc.AddGroups(cloud)
+		cloud := Clouds[sc.cloud()]
+		options.Account = cloud.New(AccountOptions{})
+		for _, g := range sc.Groups {
+			if g.Size = max(g.Size, g.Min); len(g.Zones) == 0 {
+				g.Zones = cloud.Zones[:1]
+			}
+			options.Account.AddGroup(g)
+		}
 		// The status ConfigMap decides nothing, and is slow to write.
-		s := New(t, Options{Cloud: cloud, Ocean: sc.launchSpecs(cloud), Flags: slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, flags)})
+		options.Flags = slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, options.Flags)
+		s := New(t, options)
 		s.Start()
 		sc.Perform(s)
 		ledger = s.Ledger()
 	})
 	return ledger
-}
-
-// launchSpecs returns a Spot account with the scenario's launch specs, or nil if it has none.
-func (sc *Scenario) launchSpecs(cloud *awsemu.Emulator) (ocean *oceanemu.Emulator) {
-	for _, g := range sc.Groups {
-		if !g.Ocean {
-			continue
-		}
-		if ocean == nil {
-			ocean = oceanemu.New(oceanemu.Options{AWS: cloud})
-		}
-		ocean.AddSpec(oceanemu.Spec{
-			ID: g.Name, Types: g.Types, Zones: g.Zones, Min: g.Min, Max: g.Max, OnDemand: !g.Spot, Labels: g.Labels, Taints: g.Taints,
-		})
-	}
-	return ocean
 }

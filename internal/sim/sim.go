@@ -1,10 +1,10 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -25,34 +25,38 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
-// DiscoveryTag selects the groups when the flags select none.
-const DiscoveryTag = "k8s.io/cluster-autoscaler/enabled"
-
 const tick = time.Second
 
-// Options configure a simulation. Only Cloud is needed.
+// Options configure a simulation. Only Cloud or Account is needed.
 type Options struct {
-	// Cloud is made in the same bubble. Its instances are nodes from the start.
+	// Account is made in the same bubble. Its instances are nodes from the start.
+	Account Account
+	// Cloud, in place of Account, is an AWS account.
 	Cloud *awsemu.Emulator
-	// Ocean, if set, is a Spot account that launches in Cloud. Its first cluster is selected when the flags select nothing.
+	// Ocean, if set, is a Spot account that launches in Cloud.
 	Ocean *oceanemu.Emulator
-	// Flags are the core's and consolidation's, over the defaults. If they select no groups, all that exist by now get
-	// DiscoveryTag and are found by it.
+	// Flags are those of AddFlags, over the defaults. All of an Account's groups are selected. So are those that
+	// exist by now in Cloud, and Ocean's first cluster, unless the flags select some.
 	Flags []string
-	// Wiring holds Plimsoll's own options. Its AWSConfig defaults to the cloud's.
+	// Wiring holds Plimsoll's own options. Its AWSConfig defaults to the cloud's. With an Account, the fields that
+	// have flags are set by the account.
 	Wiring wiring.Options
+	// Via, if set, stands between the autoscaler and the cloud.
+	Via func(http.RoundTripper) http.RoundTripper
 	// BootTime passes between a launch and a Ready node. The default is 45 s.
 	BootTime time.Duration
 	// Quirks are keyed by group.
 	Quirks map[string]kubelet.Quirks
-	// Price is what a machine costs an hour in the ledger. By default the built-in table says.
-	Price func(awsemu.Pool) float64
+	// Price is what a machine costs an hour in the ledger. By default the account says.
+	Price func(Pool) float64
 	// Logger gets the autoscaler's contextual log. By default it is discarded.
 	Logger klog.Logger
 	// Died is told when the autoscaler refuses to start or its loop panics. By default the test fails.
 	Died func(error)
 	// Seed decides between nodes that the scheduler scores alike.
 	Seed uint64
+	// Progress is told the simulated time, once for each minute of it. It runs in the bubble.
+	Progress func(elapsed time.Duration)
 }
 
 // Sim is a cluster and its autoscaler. Its methods are for the test's goroutine, except that Kill, Alive and
@@ -83,25 +87,13 @@ func New(t testing.TB, options Options) *Sim {
 	s := &Sim{t: t, ctx: ctx, options: options, cluster: c, client: c.store.client(), events: &eventLog{index: map[Event]int{}}}
 	c.must(prepareGlobals())
 
-	var err error
-	s.core, err = parseFlags(options.Flags, &s.options.Wiring.Consolidation)
-	c.must(err)
-	if len(s.core.NodeGroups)+len(s.core.NodeGroupAutoDiscovery) == 0 {
-		s.core.NodeGroupAutoDiscovery = []string{"asg:tag=" + DiscoveryTag}
-		for _, group := range options.Cloud.Groups() {
-			options.Cloud.SetTags(group.Name, map[string]string{DiscoveryTag: "true"})
-		}
-		if options.Ocean != nil {
-			s.core.NodeGroupAutoDiscovery = append(s.core.NodeGroupAutoDiscovery, "ocean:cluster="+options.Ocean.Cluster())
-		}
-	}
-	s.options.Wiring.AWSConfig = cmp.Or(options.Wiring.AWSConfig, new(options.Cloud.Config()))
+	c.must(s.configure())
 
+	var err error
 	c.must(c.store.save(storageClass()))
 	c.scheduler, err = newScheduler(ctx, s.client, options.Seed)
 	c.must(err)
-	s.machines, err = newMachines(options, s.client)
-	c.must(err)
+	s.machines = newMachines(s.options, s.client)
 	s.step()
 	return s
 }
@@ -169,6 +161,7 @@ func (s *Sim) step() {
 	unschedulable := s.cluster.step(s.ctx)
 	s.cluster.must(s.machines.syncNodes(s.ctx))
 	s.client.ClearActions()
+	s.sample()
 	if p := s.process.Load(); unschedulable && p != nil {
 		// The loop must find the pods in its informers.
 		synctest.Wait()

@@ -1,5 +1,5 @@
 // Package guard keeps tests away from real clouds. It refuses connections to anything but loopback, and replaces
-// the AWS settings of the environment with harmless ones.
+// the cloud settings of the environment with harmless ones.
 //
 // A package whose tests build a cloud client starts with:
 //

@@ -47,12 +47,17 @@ func safeSettings() []string {
 		"AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull,
 		"AWS_ENDPOINT_URL=http://127.0.0.1:0",
 		"SPOTINST_CREDENTIALS_FILE=" + os.DevNull,
+		// An empty file is an error, where none at all would lead on to the metadata server.
+		"GOOGLE_APPLICATION_CREDENTIALS=" + os.DevNull,
+		"GCE_METADATA_HOST=127.0.0.1:0",
+		"HUAWEICLOUD_SDK_IAM_ENDPOINT=http://127.0.0.1:0",
 	}
 }
 
 func steersClients(entry string) bool {
 	key, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-	return strings.HasPrefix(key, "AWS_") || strings.HasPrefix(key, "SPOTINST_") || strings.HasSuffix(key, "_PROXY")
+	return strings.HasSuffix(key, "_PROXY") ||
+		slices.ContainsFunc([]string{"AWS_", "SPOTINST_", "GOOGLE_", "GCE_", "HUAWEICLOUD_"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
 
 // mustApply stops the tests, which are not safe to run half guarded.

@@ -44,7 +44,8 @@ func TestDialer(t *testing.T) {
 }
 
 func soilEnvironment(t *testing.T) {
-	for _, key := range []string{"AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ENDPOINT_URL_EC2", "AWS_WEB_IDENTITY_TOKEN_FILE", "https_proxy", "ALL_PROXY"} {
+	for _, key := range []string{"AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_ENDPOINT_URL_EC2", "AWS_WEB_IDENTITY_TOKEN_FILE", "https_proxy", "ALL_PROXY",
+		"GOOGLE_APPLICATION_CREDENTIALS", "GCE_METADATA_HOST", "HUAWEICLOUD_SDK_AK"} {
 		t.Setenv(key, "ambient")
 	}
 	t.Setenv("UNRELATED", "kept")
