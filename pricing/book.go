@@ -28,6 +28,8 @@ type Options struct {
 	// Location names the place whose on-demand prices hold in a zone, or is empty where the region's do.
 	// It must not allocate. Nil means that the region's prices hold everywhere.
 	Location func(zone string) string
+	// Tariff is set for a cloud that bills a machine by its parts. It then prices every machine and volume.
+	Tariff Tariff
 }
 
 // Book holds one region's prices. It is safe for concurrent use, and no read waits for a write.
@@ -140,6 +142,9 @@ func (m Machine) key() Key {
 }
 
 func (s *snapshot) poolPrice(m Machine) Price {
+	if s.options.Tariff != nil {
+		return s.tariffPrice(m)
+	}
 	if m.Market != Spot {
 		// A Capacity Block's own price is not published, so the on-demand price stands in for it.
 		unpublished := m.Market == CapacityBlock

@@ -140,6 +140,17 @@ func (b *Book) Needs() Needs {
 	return needs
 }
 
+// Purchases returns how each observed group buys, by the group's ID. The caller must not change the purchases.
+func (b *Book) Purchases() map[string]*Purchase {
+	purchases := map[string]*Purchase{}
+	for id, g := range b.current.Load().groups {
+		if g.purchase != nil {
+			purchases[id] = g.purchase
+		}
+	}
+	return purchases
+}
+
 // Node is a running machine.
 type Node struct {
 	// Group is the ID of its group, if it has one. The group gives the volumes and the overrides.
@@ -181,7 +192,7 @@ func (b *Book) Running(node Node) Cost {
 		cover.share = 1
 	}
 	if g.purchase != nil {
-		price.PerHour += s.volumes.perHour(g.purchase.Volumes)
+		price.PerHour += s.volumesPerHour(g.purchase.Volumes) + node.Shape.CPUs*g.purchase.FeePerCPU
 	}
 	return Cost{Price: g.override.apply(price, 1, g.overrideSince), Market: node.Market, Covered: cover.share}
 }

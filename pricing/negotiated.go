@@ -104,6 +104,9 @@ func (s *snapshot) readRates(sheet *spreadsheet.Sheet, now time.Time) (rates Tab
 }
 
 func (s *snapshot) knows(machineType string) bool {
+	if s.options.Tariff != nil {
+		return s.options.Tariff.Knows(machineType)
+	}
 	_, ok := s.onDemand[listKey(machineType)]
 	return ok || slices.ContainsFunc(s.options.Shapes, func(shape Shape) bool { return shape.Type == machineType })
 }

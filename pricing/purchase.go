@@ -75,6 +75,8 @@ type Purchase struct {
 	SpotPools        int
 	Volumes          []Volume
 	Reservations     Reservations
+	// FeePerCPU is what a service on top of the machines charges for each of their CPUs, an hour.
+	FeePerCPU float64
 
 	// FallsBack is true when the cloud buys on-demand where it gets no spot machine, and FallingBack while it is
 	// seen to do so.

@@ -62,7 +62,7 @@ func (q *quoter) quote(order Order) Quote {
 		q.buy(Spot, spot)
 	}
 	result := Quote{Price: q.total, Prepaid: q.prepaid, SoldOut: q.soldOut}
-	result.PerHour += float64(count) * q.volumes.perHour(p.Volumes)
+	result.PerHour += float64(count) * q.volumesPerHour(p.Volumes)
 	result.Price = g.override.apply(result.Price, float64(count), g.overrideSince)
 	return result
 }
@@ -211,6 +211,7 @@ func (q *quoter) buyFrom(chosen []candidate, m Machine, nodes float64) {
 		}
 		q.prepaid += prepaid
 		q.total.add(q.poolPrice(m), each-prepaid+prepaid*PrepaidShare)
+		q.total.PerHour += each * m.Shape.CPUs * q.order.Purchase.FeePerCPU
 	}
 }
 
@@ -257,6 +258,9 @@ func (q *quoter) choose(m Machine, scratch []candidate) []candidate {
 
 // published is the price by which the cloud picks a type. The cloud does not look at negotiated rates.
 func (s *snapshot) published(m Machine) float64 {
+	if s.options.Tariff != nil {
+		return s.tariffPrice(m).PerHour
+	}
 	if m.Market == Spot {
 		if price, ok := s.spot[m.key()]; ok {
 			return price.PerHour

@@ -39,6 +39,15 @@ func (s *snapshot) report(topic string, findings []finding.Finding) {
 	s.findings = next
 }
 
+// SetShapes replaces Options.Shapes, for a source that learns the machine types only once the Book exists.
+func (b *Book) SetShapes(shapes []Shape) {
+	b.write(func(s *snapshot) {
+		options := *s.options
+		options.Shapes = shapes
+		s.options, s.card = &options, FitRateCard(shapes, s.onDemand, options.Currency)
+	})
+}
+
 // Sheet is one reading of a cloud's prices in one market.
 type Sheet struct {
 	// Topic names the reading, such as "Windows on-demand prices". Its findings last until the next such reading.

@@ -12,6 +12,8 @@ import (
 // family decides whose rules apply. A node that nothing marks as EKS's gets the plain kubelet's.
 func (g *group) family(c *Candidate) userdata.Family {
 	switch {
+	case c.Stock != nil:
+		return cmp.Or(c.Image.Family, c.Boot.Family)
 	case g.tags.Family != userdata.Unknown:
 		return g.tags.Family
 	case c.Boot.Family == userdata.KOps:

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -26,7 +27,9 @@ type podLimit struct {
 
 func (g *group) podLimit(m *member) podLimit {
 	p := podLimit{limit: defaultMaxPods, source: Estimate, reservedFor: defaultMaxPods}
-	if m.isEKSLinux() && m.Machine.ENIs > 0 {
+	if m.Stock != nil {
+		p.limit = cmp.Or(m.Stock.MaxPods, p.limit)
+	} else if m.isEKSLinux() && m.Machine.ENIs > 0 {
 		p.limit = addressablePods(&m.Machine, ClusterFacts{})
 		p.reservedFor = p.limit
 		result, computed := g.expressions.evaluate(m.Boot.MaxPodsExpression, &m.Machine)

@@ -61,10 +61,16 @@ func (g *group) estimate(candidate *Candidate) *member {
 	m.set(apiv1.ResourcePods, pods.limit, pods.limit, pods.source)
 	g.addDevices(m)
 	m.stock = stockKubelet(m, pods.reservedFor)
+	var memory, filesystem int64
+	if m.Stock != nil {
+		memory, filesystem, m.stock.reserved = m.Stock.MemoryBytes, m.Stock.FilesystemBytes, m.Stock.Reserved
+	} else {
+		memory, filesystem = memoryBytes(&m.Machine), filesystemBytes(m)
+	}
 	m.reserve(apiv1.ResourceCPU, m.cpus()*1000)
-	m.reserve(apiv1.ResourceMemory, memoryBytes(&m.Machine))
-	if size := filesystemBytes(m); size > 0 {
-		m.reserve(apiv1.ResourceEphemeralStorage, size)
+	m.reserve(apiv1.ResourceMemory, memory)
+	if filesystem > 0 {
+		m.reserve(apiv1.ResourceEphemeralStorage, filesystem)
 	}
 	m.labels, m.taints = g.labels(m), g.taints(m)
 	return m

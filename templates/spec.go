@@ -27,6 +27,8 @@ type Spec struct {
 type Zone struct {
 	Name string
 	ID   string
+	// VolumeKey is the label by which the cloud's volume driver names the zone. Empty means the EBS driver's.
+	VolumeKey string
 }
 
 // Managed holds what a managed Kubernetes service applies to a group's nodes.
@@ -50,6 +52,18 @@ type Candidate struct {
 	CPUs int64
 	// EFAs counts the Elastic Fabric Adapters that the launch configuration attaches.
 	EFAs int64
+	// Stock replaces the rules of EC2 and of the EKS images, which apply when it is nil.
+	Stock *Stock `json:",omitempty"`
+}
+
+// Stock is a backend's own estimate of a node, before Candidate.Boot changes it. It should err on the low side.
+type Stock struct {
+	// MemoryBytes and FilesystemBytes are capacities as the kubelet sees them. The second is zero when unknown.
+	MemoryBytes, FilesystemBytes int64
+	// MaxPods is zero for the kubelet's own limit.
+	MaxPods int64
+	// Reserved maps cpu, memory and ephemeral-storage to the quantities that the image holds back.
+	Reserved map[string]string
 }
 
 // Image is a boot image. Any field may be empty.

@@ -1,6 +1,7 @@
 package templates
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -81,13 +82,13 @@ const (
 	labelEBSZone = "topology.ebs.csi.aws.com/zone"
 )
 
-// ZoneLabels returns the labels that place a node in a zone. The EBS driver's is always among them, as only the
-// volumes of that driver select it.
+// ZoneLabels returns the labels that place a node in a zone. The volume driver's is always among them, as only
+// the volumes of that driver select it.
 func ZoneLabels(zone Zone) map[string]string {
 	labels := map[string]string{
-		apiv1.LabelTopologyZone:          zone.Name,
-		apiv1.LabelFailureDomainBetaZone: zone.Name,
-		labelEBSZone:                     zone.Name,
+		apiv1.LabelTopologyZone:              zone.Name,
+		apiv1.LabelFailureDomainBetaZone:     zone.Name,
+		cmp.Or(zone.VolumeKey, labelEBSZone): zone.Name,
 	}
 	if zone.ID != "" {
 		labels[labelZoneID] = zone.ID

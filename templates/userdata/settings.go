@@ -17,6 +17,7 @@ const (
 	Bottlerocket Family = "Bottlerocket"
 	Windows      Family = "Windows"
 	KOps         Family = "kOps"
+	GKE          Family = "GKE"
 )
 
 // Settings is what user data says about a node. A zero field leaves the image's default in force.
