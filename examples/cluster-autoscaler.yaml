@@ -1,21 +1,31 @@
-# Plimsoll on EKS. Before applying, set the three values marked CHANGE: the IAM role, the image and the cluster's name.
-# The role needs iam/minimal.json, or iam/full.json for every optional feature.
+# Plimsoll on EKS. Before applying a copy, replace:
 #
-# The rules cover the default flags and the priority expander. Provisioning requests, capacity buffers and capacity
-# quotas each need their CRD and further rules.
+#   registry.example.com/plimsoll:dev   with the image that you built and pushed
+#   my-cluster                          with the name in your groups' tags, here and in the IAM policy
+#   the role-arn annotation             with a role that has a policy from iam/. With EKS Pod Identity, remove it
+#
+# --consolidation moves pods to lower the bill. See docs/consolidation.md, and try --consolidation-dry-run first.
+# The rules cover these flags and the priority expander. The chart has those of the core's further features.
+#
+# Generated from charts/plimsoll by hack/manifests.sh.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: cluster-autoscaler
   namespace: kube-system
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
   annotations:
-    # CHANGE. With EKS Pod Identity, remove this annotation and associate the role instead.
     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/cluster-autoscaler
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: cluster-autoscaler
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
 rules:
   # Taint, cordon and drain a node before it is removed.
   - apiGroups: [""]
@@ -51,10 +61,29 @@ rules:
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cluster-autoscaler
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: cluster-autoscaler
+subjects:
+  - kind: ServiceAccount
+    name: cluster-autoscaler
+    namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: cluster-autoscaler
   namespace: kube-system
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
 rules:
   # RBAC cannot limit "create" to a name.
   - apiGroups: [coordination.k8s.io]
@@ -71,29 +100,22 @@ rules:
     resources: [configmaps]
     resourceNames: [cluster-autoscaler-status]
     verbs: [get, update, delete]
-  # Only for --expander=priority, alone or in a chain.
-  - apiGroups: [""]
-    resources: [configmaps]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: cluster-autoscaler
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: cluster-autoscaler
-subjects:
-  - kind: ServiceAccount
-    name: cluster-autoscaler
-    namespace: kube-system
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    verbs:
+    - list
+    - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: cluster-autoscaler
   namespace: kube-system
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -110,8 +132,11 @@ metadata:
   namespace: kube-system
   labels:
     app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
 spec:
-  replicas: 1
+  replicas: 2
+  # A pod with wrong settings exits at once, and so stops a rolling update before the leader is replaced.
+  minReadySeconds: 15
   selector:
     matchLabels:
       app: cluster-autoscaler
@@ -119,32 +144,43 @@ spec:
     metadata:
       labels:
         app: cluster-autoscaler
+        app.kubernetes.io/name: plimsoll
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-        prometheus.io/scrape: "true"
         prometheus.io/port: "8085"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: cluster-autoscaler
       priorityClassName: system-cluster-critical
+      dnsPolicy: ClusterFirst
       nodeSelector:
         kubernetes.io/os: linux
+      # Only a preference, or the standby replica of a small cluster would buy a node.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: cluster-autoscaler
       securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
         - name: cluster-autoscaler
-          image: registry.example.com/plimsoll:dev # CHANGE to the image that you built and pushed.
+          image: registry.example.com/plimsoll:dev
+          imagePullPolicy: IfNotPresent
           command: [/cluster-autoscaler]
           args:
-            - --expander=price
-            # Moves pods to lower the bill. See docs/consolidation.md, and try --consolidation-dry-run first.
-            - --consolidation
-            # CHANGE my-cluster, here and in the IAM policy.
-            - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/my-cluster
+            - "--cloud-provider=aws"
+            - "--namespace=kube-system"
+            - "--expander=price"
+            - "--consolidation"
+            - "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/my-cluster"
           ports:
             - name: http
               containerPort: 8085
@@ -154,13 +190,30 @@ spec:
               port: http
             timeoutSeconds: 5
           resources:
+            limits:
+              memory: 1Gi
             requests:
               cpu: 100m
               memory: 600Mi
-            limits:
-              memory: 1Gi # Grows with the number of pods and nodes.
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: cluster-autoscaler
+  namespace: kube-system
+  labels:
+    app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
+spec:
+  maxUnavailable: 1
+  # A replica that cannot start must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app: cluster-autoscaler

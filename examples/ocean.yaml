@@ -1,8 +1,11 @@
 # Plimsoll with Spot Ocean. Read the warning in docs/ocean.md first. This Deployment replaces the one in
-# cluster-autoscaler.yaml, which has the account and its rights. Set the values marked CHANGE in both files, and then:
+# cluster-autoscaler.yaml, which has the account and its rights. Make that file's replacements in both. After "ocean:",
+# my-cluster is the Ocean cluster's ID, name or controller ID. Remove the "asg:" flag to do without Auto Scaling groups.
 #
 #   kubectl -n kube-system create secret generic spot-credentials --from-file=credentials=$HOME/.spotinst/credentials
 #   kubectl apply -f cluster-autoscaler.yaml -f ocean.yaml
+#
+# Generated from charts/plimsoll by hack/manifests.sh.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -10,8 +13,11 @@ metadata:
   namespace: kube-system
   labels:
     app: cluster-autoscaler
+    app.kubernetes.io/name: plimsoll
 spec:
-  replicas: 1
+  replicas: 2
+  # A pod with wrong settings exits at once, and so stops a rolling update before the leader is replaced.
+  minReadySeconds: 15
   selector:
     matchLabels:
       app: cluster-autoscaler
@@ -19,13 +25,15 @@ spec:
     metadata:
       labels:
         app: cluster-autoscaler
+        app.kubernetes.io/name: plimsoll
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-        prometheus.io/scrape: "true"
         prometheus.io/port: "8085"
+        prometheus.io/scrape: "true"
     spec:
       serviceAccountName: cluster-autoscaler
       priorityClassName: system-cluster-critical
+      dnsPolicy: ClusterFirst
       nodeSelector:
         kubernetes.io/os: linux
       # Rolls and shutdown hours must not take the autoscaler's own node.
@@ -36,37 +44,44 @@ spec:
               - matchExpressions:
                   - key: spotinst.io/node-lifecycle
                     operator: DoesNotExist
+      # Only a preference, or the standby replica of a small cluster would buy a node.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app: cluster-autoscaler
+      securityContext:
+        fsGroup: 65532
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
       volumes:
         - name: spot
           secret:
+            defaultMode: 288
             secretName: spot-credentials
-            defaultMode: 0440
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: cluster-autoscaler
-          image: registry.example.com/plimsoll:dev # CHANGE to the image that you built and pushed.
+          image: registry.example.com/plimsoll:dev
+          imagePullPolicy: IfNotPresent
           command: [/cluster-autoscaler]
           args:
-            - --expander=price
-            # Moves pods to lower the bill. See docs/consolidation.md, and try --consolidation-dry-run first.
-            - --consolidation
-            # CHANGE my-cluster to the Ocean cluster's ID, name or controller ID.
-            - --node-group-auto-discovery=ocean:cluster=my-cluster
-            # Auto Scaling groups to compete with and to fall back on. CHANGE my-cluster, or remove the flag.
-            - --node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/my-cluster
+            - "--cloud-provider=aws"
+            - "--namespace=kube-system"
+            - "--expander=price"
+            - "--consolidation"
+            - "--node-group-auto-discovery=ocean:cluster=my-cluster"
+            - "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled,k8s.io/cluster-autoscaler/my-cluster"
           env:
-            # A mounted file follows its Secret, so a new token needs no restart.
             - name: SPOTINST_CREDENTIALS_FILE
-              value: /etc/spot/credentials
+              value: "/etc/spot/credentials"
           volumeMounts:
-            - name: spot
-              mountPath: /etc/spot
+            - mountPath: /etc/spot
+              name: spot
               readOnly: true
           ports:
             - name: http
@@ -77,13 +92,14 @@ spec:
               port: http
             timeoutSeconds: 5
           resources:
+            limits:
+              memory: 1Gi
             requests:
               cpu: 100m
               memory: 600Mi
-            limits:
-              memory: 1Gi # Grows with the number of pods and nodes.
           securityContext:
             allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
             capabilities:
-              drop: [ALL]
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
