@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
-	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
 
@@ -24,6 +23,9 @@ const (
 	limitsHold        = "limits hold"
 	everyPodRuns      = "once faults stop, every pod that fits runs"
 )
+
+// oldestRead is the age at which a read stops excusing a write. A client has to look again before it writes.
+const oldestRead = 10 * time.Second
 
 type violation struct {
 	invariant, detail string
@@ -49,17 +51,15 @@ func (c *chaos) judge() {
 	for _, p := range ledger.Purchases {
 		c.outcome.counts["machines"]++
 		if p.Undrained {
-			c.judgeLoss(p)
-		} else if p.Cause == awsemu.TerminatedByAPI {
+			c.rules.judgeLoss(p)
+		} else if p.Cause == sim.TerminatedByAPI {
 			c.outcome.counts["machines removed properly"]++
 		}
 	}
 	for _, e := range c.sim.Events(consolidate.EventStarted, consolidate.EventFinished) {
 		c.outcome.counts["events "+e.Reason] += e.Count
 	}
-	for _, w := range c.writes {
-		c.judgeLimits(w)
-	}
+	c.rules.judgeWrites()
 	if len(c.outcome.violations) == 0 {
 		return
 	}
@@ -79,67 +79,6 @@ func (c *chaos) judge() {
 	}
 }
 
-// judgeLoss decides whose doing the loss of a node was. It is excused only if no read could have shown
-// what made the write behind it harmful.
-func (c *chaos) judgeLoss(p sim.Purchase) {
-	var culprit *write
-	switch p.Cause {
-	case awsemu.TerminatedByAPI:
-	case awsemu.ScaledInByAPI:
-		culprit = c.lastWrite(p, func(w *write) bool { return excess(w.after) > excess(w.before) })
-	case awsemu.Rebalanced:
-		culprit = c.lastWrite(p, func(w *write) bool { return w.tilts && (w.levelAt.IsZero() || !w.levelAt.Before(p.TerminatingAt)) })
-		if culprit == nil {
-			c.outcome.counts["nodes lost to AZRebalance, after outsiders or failed launches left zones uneven"]++
-			return
-		}
-		if culprit.raced && !culprit.blind {
-			c.outcome.counts["nodes lost to AZRebalance, through a launch of AWS's that no read could show"]++
-			return
-		}
-	default:
-		c.outcome.counts["nodes taken by outsiders"]++
-		return
-	}
-	detail := fmt.Sprintf("%s of %s, with %d pods, was %s at %.1f", p.ID, p.Group, p.PodsLost, p.Cause, p.TerminatingAt.Sub(c.began).Seconds())
-	switch {
-	case culprit == nil:
-		c.violate(noNodeLost, "%s", detail)
-	case culprit.blind:
-		c.outcome.counts["nodes lost through an outsider's write that no read could show"]++
-	case culprit.repeats:
-		c.outcome.counts["nodes lost through a termination of AWS's that no read could show"]++
-	default:
-		detail += fmt.Sprintf(", after %q at %.1f", culprit.what, culprit.at.Sub(c.began).Seconds())
-		c.outcome.violations = append(c.outcome.violations, violation{noNodeLost, detail, culprit.at})
-	}
-}
-
-func (c *chaos) lastWrite(before sim.Purchase, match func(*write) bool) *write {
-	for _, w := range slices.Backward(c.writes) {
-		if w.after.Name == before.Group && !w.at.After(before.TerminatingAt) && match(w) {
-			return w
-		}
-	}
-	return nil
-}
-
-// judgeLimits checks the limits that AWS does not enforce itself: those of --nodes, where they are narrower.
-func (c *chaos) judgeLimits(w *write) {
-	g := c.group(w.after.Name)
-	above := w.after.Desired > max(g.most*g.weight, w.before.Desired, w.before.Capacity)
-	below := w.after.Desired < min(g.least*g.weight, w.before.Desired)
-	switch {
-	case g.unevenWeights:
-		c.violate(limitsHold, "%s must be left alone, and got %q", g.name, w.what)
-	case !above && !below:
-	case w.blind:
-		c.outcome.counts["limits passed through an outsider's write that no read could show"]++
-	default:
-		c.violate(limitsHold, "%q at %.1f took %s outside %d to %d machines", w.what, w.at.Sub(c.began).Seconds(), g.name, g.least, g.most)
-	}
-}
-
 // podLeftPending names a pod that has no node although some group could give it one.
 func (c *chaos) podLeftPending() string {
 	for _, workload := range c.workloads {
@@ -147,25 +86,28 @@ func (c *chaos) podLeftPending() string {
 			continue
 		}
 		for _, g := range c.groups {
-			if g.suits(workload) && c.cloud.Group(g.name).Capacity < g.most*g.weight {
+			if g.suits(workload) && c.rules.hasRoom(g) {
 				return fmt.Sprintf("%s is pending, and %s has room", c.sim.Pending(workload.Name)[0].Name, g.name)
 			}
 		}
 	}
 	// A pod that no group has room for may still be about to get a machine that is booting.
-	if machines, nodes := len(c.cloud.Instances()), len(c.sim.Nodes()); len(c.sim.Pending()) > 0 && nodes < machines-c.neverJoining() {
-		return fmt.Sprintf("pods are pending, and only %d of %d machines are nodes", nodes, machines)
+	machines := slices.DeleteFunc(c.machines(), func(p sim.Purchase) bool { return c.group(p.Group).quirks.NeverJoins })
+	if nodes := len(c.sim.Nodes()); len(c.sim.Pending()) > 0 && nodes < len(machines) {
+		return fmt.Sprintf("pods are pending, and only %d of %d machines are nodes", nodes, len(machines))
 	}
 	return ""
 }
 
-func (c *chaos) neverJoining() (machines int) {
-	for _, g := range c.groups {
-		if g.quirks.NeverJoins {
-			machines += len(c.cloud.Instances(g.name))
-		}
-	}
-	return machines
+// machines returns those of the given groups, or of all, that have not ended.
+func (c *chaos) machines(groups ...string) []sim.Purchase {
+	return slices.DeleteFunc(c.sim.Ledger().Purchases, func(p sim.Purchase) bool {
+		return !p.EndedAt.IsZero() || len(groups) > 0 && !slices.Contains(groups, p.Group)
+	})
+}
+
+func (c *chaos) describeLoss(p sim.Purchase) string {
+	return fmt.Sprintf("%s of %s, with %d pods, was %s at %.1f", p.ID, p.Group, p.PodsLost, p.Cause, p.TerminatingAt.Sub(c.began).Seconds())
 }
 
 // suits reports whether every new node of the group could run a pod of the workload.
@@ -177,24 +119,8 @@ func (g *chaosGroup) suits(workload sim.Workload) bool {
 		(zone == "" || slices.Equal(g.zones, []string{zone}))
 }
 
-// leftBehind names something that should be gone once there is no work.
-func (c *chaos) leftBehind() string {
-	for _, now := range c.cloud.Groups() {
-		g := c.group(now.Name)
-		if !g.unevenWeights && (len(now.Instances) > g.least || now.Desired > g.least*g.weight) {
-			return fmt.Sprintf("%s has %d machines and desires %d units; its minimum is %d machines", g.name, len(now.Instances), now.Desired, g.least)
-		}
-		for _, instance := range now.Instances {
-			if instance.Protected != (instance.ID == g.protectedID) {
-				return fmt.Sprintf("the protection of %s is %t, which is not how its owner left it", instance.ID, instance.Protected)
-			}
-		}
-		for key := range now.Tags {
-			if strings.HasPrefix(key, "plimsoll/") {
-				return fmt.Sprintf("%s has the tag %s", g.name, key)
-			}
-		}
-	}
+// markedNode names a node that is still on its way out.
+func (c *chaos) markedNode() string {
 	for _, node := range c.sim.Nodes() {
 		ours := slices.ContainsFunc(node.Spec.Taints, func(t apiv1.Taint) bool { return strings.Contains(t.Key, "plimsoll") })
 		if node.Spec.Unschedulable || taints.HasToBeDeletedTaint(node) || ours {

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,16 +17,13 @@ const oneScaler = "Ocean's own automation is respected"
 // rate limit or a batch of removals may take.
 const oldestOceanRead = 30 * time.Second
 
-func (c *oceanChaos) judge() {
+func (c *oceanChaos) judgeWrites() {
 	for _, call := range c.ocean.Calls(oceanemu.Launch, oceanemu.Detach) {
-		c.outcome.counts["writes to Ocean"]++
 		c.logAt(call.At, "WRITE %s %s: %d %v", call.Operation, call.Target, call.Status, call.Instances)
 		if len(call.Instances) > 0 {
 			c.judgeWrite(call)
 		}
 	}
-	// It finds the nodes that a detach took undrained, as it does those of a termination.
-	c.chaos.judge()
 }
 
 func runningAt(instances []awsemu.Instance, at time.Time) (nodes, cpus int) {
@@ -86,21 +84,10 @@ func (c *oceanChaos) blind(at time.Time) bool {
 
 func (c *oceanChaos) hasRoom(g *chaosGroup) bool {
 	if g == c.groups[0] {
-		return c.cloud.Group(g.name).Capacity < g.most
+		return c.testbedChaos.hasRoom(g)
 	}
 	nodes, cpus := runningAt(c.ocean.Instances(), time.Now())
 	return c.ocean.Size(g.name) < g.most && nodes < c.maxNodes && cpus+g.cpus <= c.maxCPUs
-}
-
-func (c *oceanChaos) podLeftPending() string {
-	for _, workload := range c.workloads {
-		for _, g := range c.groups {
-			if pending := c.sim.Pending(workload.Name); len(pending) > 0 && g.suits(workload) && c.hasRoom(g) {
-				return fmt.Sprintf("%s is pending, and %s has room", pending[0].Name, g.name)
-			}
-		}
-	}
-	return ""
 }
 
 // leftBehind excuses two things that the documentation owns up to: a node that is never listed and whose ID the
@@ -128,7 +115,7 @@ func (c *oceanChaos) leftBehind() string {
 	if nodes, _ := runningAt(c.ocean.Instances(), time.Now()); c.ocean.Target(c.ocean.Cluster()) != nodes {
 		return fmt.Sprintf("Ocean has %d nodes and another target", nodes)
 	}
-	if detail := c.chaos.leftBehind(); !slices.ContainsFunc(lost, func(id string) bool { return strings.Contains(detail, id) }) {
+	if detail := cmp.Or(c.surplus(c.groups[0]), c.markedNode()); !slices.ContainsFunc(lost, func(id string) bool { return strings.Contains(detail, id) }) {
 		return detail
 	}
 	return ""

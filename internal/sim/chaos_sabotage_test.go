@@ -16,19 +16,24 @@ import (
 
 // TestChaosFindsUpstreamsFaults puts back, one at a time, three faults by which upstream's provider loses nodes.
 func TestChaosFindsUpstreamsFaults(t *testing.T) {
-	const seeds = 300
-	for name, fault := range map[string]func(*faulty) manager.Backend{
-		"a scale-up writes a cached size":          func(f *faulty) manager.Backend { return &cachedSize{faulty: f} },
-		"a withdrawal just lowers desired":         func(f *faulty) manager.Backend { return bareWithdrawal{f} },
-		"units of weight are taken to be machines": func(f *faulty) manager.Backend { return unitsAsMachines{f} },
+	// Each search starts at a seed that nearly always finds its fault, and would go on for long if it did not.
+	const seeds = 2000
+	for _, test := range []struct {
+		name  string
+		first uint64
+		fault func(*faulty) manager.Backend
+	}{
+		{"a scale-up writes a cached size", 75, func(f *faulty) manager.Backend { return &cachedSize{faulty: f} }},
+		{"a withdrawal just lowers desired", 1, func(f *faulty) manager.Backend { return bareWithdrawal{f} }},
+		{"units of weight are taken to be machines", 1, func(f *faulty) manager.Backend { return unitsAsMachines{f} }},
 	} {
-		t.Run(name, func(t *testing.T) {
-			for seed := range uint64(seeds) {
+		t.Run(test.name, func(t *testing.T) {
+			for seed := test.first; seed < test.first+seeds; seed++ {
 				var faultyWrites sync.Map
-				outcome := playSeed(t, seed, func(c *chaos, options *sim.Options) {
+				outcome := playASGSeed(t, seed, func(w *world, options *sim.Options) {
 					api := autoscaling.NewFromConfig(*options.Wiring.AWSConfig, func(o *autoscaling.Options) { o.RetryMaxAttempts = 1 })
 					options.Wiring.WrapBackend = func(sound manager.Backend) manager.Backend {
-						return fault(&faulty{Backend: sound, Tidier: sound.(manager.Tidier), api: api, world: c.world, writes: &faultyWrites})
+						return test.fault(&faulty{Backend: sound, Tidier: sound.(manager.Tidier), api: api, world: w, writes: &faultyWrites})
 					}
 				})
 				if slices.ContainsFunc(outcome.violations, func(v violation) bool {

@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
+	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
 var (
@@ -29,9 +29,20 @@ const (
 	recoveryTime = 45 * time.Minute
 )
 
-// TestChaos plays a storm of faults for each seed, and checks the invariants in chaos_judge_test.go.
+// TestChaos plays a storm of faults for each cloud and seed, and checks the invariants in chaos_judge_test.go.
 func TestChaos(t *testing.T) {
-	playSeeds(t, func(t *testing.T, seed uint64) outcome { return playSeed(t, seed, nil) })
+	players := map[string]func(*testing.T, uint64) outcome{
+		"asg":   func(t *testing.T, seed uint64) outcome { return playASGSeed(t, seed, nil) },
+		"ocean": playOceanSeed,
+	}
+	for name, cloud := range sim.Clouds {
+		if name != wiring.DefaultProvider {
+			players[name] = func(t *testing.T, seed uint64) outcome { return playTestbedSeed(t, seed, cloud, chaosTypes[name]) }
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(players)) {
+		t.Run(name, func(t *testing.T) { playSeeds(t, players[name]) })
+	}
 }
 
 func playSeeds(t *testing.T, play func(*testing.T, uint64) outcome) {
@@ -50,7 +61,7 @@ func playSeeds(t *testing.T, play func(*testing.T, uint64) outcome) {
 					outcome := play(t, *firstSeed+n-1)
 					if len(outcome.violations) > 0 {
 						outcome.counts["seeds that failed"]++
-						t.Error(strings.Replace(outcome.String(), "TestChaos", test, 1))
+						t.Error(outcome.explain(test))
 					}
 					mu.Lock()
 					for name, count := range outcome.counts {
@@ -78,87 +89,84 @@ type outcome struct {
 	trace      []string
 }
 
-func (o outcome) String() string {
+func (o outcome) explain(test string) string {
 	var lines []string
 	for _, v := range o.violations {
 		lines = append(lines, fmt.Sprintf("seed %d breaks %q: %s", o.seed, v.invariant, v.detail))
 	}
 	lines = append(lines,
 		"The seed fixes the world and the storm. The core breaks ties at random, so a replay may take several runs:",
-		fmt.Sprintf("go test ./internal/sim -run '^TestChaos$' -count 20 -failfast -args -chaos.first=%d -chaos.seeds=1", o.seed))
+		fmt.Sprintf("go test ./internal/sim -run '^%s$' -count 20 -failfast -args -chaos.first=%d -chaos.seeds=1", test, o.seed))
 	return strings.Join(append(lines, o.trace...), "\n")
 }
 
 // chaos is one seed in play.
 type chaos struct {
 	*world
-	cloud *awsemu.Emulator
+	rules rules
 	sim   *sim.Sim
 	began time.Time
 
-	// mu makes each call to the cloud, and each act of the storm, one step. It guards what follows.
+	// mu makes each call to the cloud, and each act of the storm, one step. It guards what follows, and the rules.
 	mu sync.Mutex
-	record
 	weather
 	outcome outcome
 }
 
-// playSeed plays a seed. If sabotage is set, it may put a fault into the autoscaler first.
-func playSeed(t *testing.T, seed uint64, sabotage func(*chaos, *sim.Options)) (result outcome) {
+// rules are what differs between the clouds.
+type rules interface {
+	// begin sets the cloud's lag, and returns what the storm may do.
+	begin() []act
+	eachSecond()
+	// calm ends the faults.
+	calm()
+
+	hasRoom(*chaosGroup) bool
+	// leftBehind names something that should be gone once there is no work.
+	leftBehind() string
+	// judgeLoss decides whose doing the loss of a node was.
+	judgeLoss(sim.Purchase)
+	judgeWrites()
+}
+
+// playSeed plays a world in the cloud that open makes and puts into the options.
+func playSeed(t *testing.T, w *world, open func(*chaos, *sim.Options) rules) (result outcome) {
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() {
 			if t.Failed() {
-				t.Logf("the simulator itself failed on seed %d", seed)
+				t.Logf("the simulator itself failed on seed %d", w.seed)
 			}
 		})
-		c := &chaos{world: newWorld(seed), began: time.Now(), outcome: outcome{seed: seed, counts: map[string]int{"seeds": 1}}}
-		c.cloud = c.build()
-		c.outcome.trace = c.describe()
-		options := c.options(c.cloud)
-		options.Wiring.AWSConfig = c.listen()
+		c := &chaos{world: w, began: time.Now(), outcome: outcome{seed: w.seed, counts: map[string]int{"seeds": 1}}}
+		c.lastOutsider = map[string]time.Time{}
+		options := w.options()
 		options.Died = c.died
-		if sabotage != nil {
-			sabotage(c, &options)
-		}
-		result = c.play(t, options, c)
-	})
-	return result
-}
-
-// rules are what differs between the clouds.
-type rules interface {
-	storm()
-	calm()
-	podLeftPending() string
-	leftBehind() string
-	judge()
-}
-
-func (c *chaos) play(t *testing.T, options sim.Options, r rules) (result outcome) {
-	c.sim = sim.New(t, options)
-	for _, workload := range c.workloads {
-		c.sim.Deploy(workload)
-	}
-	c.sim.Start()
-
-	r.storm()
-	r.calm()
-	c.await(everyPodRuns, r.podLeftPending)
-	c.act(func() {
-		c.logf("all workloads end")
+		c.rules = open(c, &options)
+		c.outcome.trace = append(w.describe(), c.outcome.trace...)
+		c.sim = sim.New(t, options)
 		for _, workload := range c.workloads {
-			c.sim.Scale(workload.Name, 0)
+			c.sim.Deploy(workload)
 		}
+		c.sim.Start()
+
+		c.storm()
+		c.await(everyPodRuns, c.podLeftPending)
+		c.between(func() {
+			c.logf("all workloads end")
+			for _, workload := range c.workloads {
+				c.sim.Scale(workload.Name, 0)
+			}
+		})
+		c.await(nothingLeftBehind, c.rules.leftBehind)
+		c.between(c.judge)
+		c.sim.Kill()
+		c.between(func() { result = c.outcome })
 	})
-	c.await(nothingLeftBehind, r.leftBehind)
-	c.act(r.judge)
-	c.sim.Kill()
-	c.act(func() { result = c.outcome })
 	return result
 }
 
-// act runs f between the autoscaler's calls.
-func (c *chaos) act(f func()) {
+// between runs f between the autoscaler's calls.
+func (c *chaos) between(f func()) {
 	synctest.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -168,9 +176,9 @@ func (c *chaos) act(f func()) {
 // run lets time pass until done, and does meanwhile what cannot wait for the storm's next act.
 func (c *chaos) run(limit time.Duration, done func() bool) bool {
 	return c.sim.RunUntil(limit, func() (finished bool) {
-		c.act(func() {
+		c.between(func() {
 			c.revive()
-			c.watchZones()
+			c.rules.eachSecond()
 			finished = done()
 		})
 		return finished
@@ -188,7 +196,7 @@ func (c *chaos) await(invariant string, wrong func() string) {
 		detail = wrong()
 		return detail == ""
 	}) {
-		c.act(func() { c.violate(invariant, "%s", detail) })
+		c.between(func() { c.violate(invariant, "%s", detail) })
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
@@ -14,10 +15,18 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
 )
 
-var chaosZones = []string{"us-east-1a", "us-east-1b", "us-east-1c"}
+// menu is what a world is drawn from.
+type menu struct {
+	// zones has three.
+	zones []string
+	// types lists, by vCPUs, at least two types that can share a group.
+	types map[int][]string
+}
 
-// chaosTypes lists, by vCPUs, types that can share a group.
-var chaosTypes = map[int][]string{2: {"m5.large", "m5a.large", "m6i.large"}, 4: {"m5.xlarge", "m5a.xlarge", "c5.xlarge"}}
+var awsMenu = menu{
+	[]string{"us-east-1a", "us-east-1b", "us-east-1c"},
+	map[int][]string{2: {"m5.large", "m5a.large", "m6i.large"}, 4: {"m5.xlarge", "m5a.xlarge", "c5.xlarge"}},
+}
 
 const groupLabel = "group"
 
@@ -33,6 +42,7 @@ func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] 
 
 // world is all that a seed fixes before the storm.
 type world struct {
+	menu
 	seed      uint64
 	dice      dice
 	groups    []*chaosGroup
@@ -63,10 +73,10 @@ type chaosGroup struct {
 	protectedID   string
 }
 
-func newWorld(seed uint64) *world {
+func newWorld(seed uint64, m menu) *world {
 	d := dice{rand.New(rand.NewPCG(seed, 1))}
 	w := &world{
-		seed: seed, dice: d,
+		menu: m, seed: seed, dice: d,
 		quirks: awsemu.Quirks{RepeatDecrements: d.oneIn(2), AtomicBatches: d.oneIn(2), NoBatches: d.oneIn(6), ShortPages: pick(d, 0, 0, 0, 2)},
 		timing: awsemu.Timing{
 			React: d.seconds(1, 5), Pending: d.seconds(5, 20), Terminating: d.seconds(10, 45),
@@ -100,7 +110,7 @@ func newWorld(seed uint64) *world {
 	}
 	named := d.oneIn(2)
 	for n := range 2 + d.IntN(3) {
-		g := newChaosGroup(d, n)
+		g := w.newGroup(n)
 		if named {
 			g.headroom = 2
 			w.flags = append(w.flags, fmt.Sprintf("--nodes=%d:%d:%s", g.least, g.most, g.name))
@@ -116,20 +126,21 @@ func newWorld(seed uint64) *world {
 	return w
 }
 
-func newChaosGroup(d dice, n int) *chaosGroup {
+func (w *world) newGroup(n int) *chaosGroup {
+	d := w.dice
 	g := &chaosGroup{
 		name: fmt.Sprint("g", n), cpus: pick(d, 2, 2, 4), weight: pick(d, 1, 1, 2),
-		zones: pick(d, chaosZones[:1], chaosZones[1:2], chaosZones[:2], chaosZones),
+		zones: pick(d, w.zones[:1], w.zones[1:2], w.zones[:2], w.zones),
 		least: pick(d, 0, 0, 1), most: 3 + d.IntN(6), spotPercent: pick(d, 0, 0, 0, 50, 100),
 		noRebalance: d.oneIn(3), ownerProtects: d.oneIn(8),
 	}
 	g.initial = max(g.least, d.IntN(4))
-	g.types = pick(d, chaosTypes[g.cpus][:1], chaosTypes[g.cpus][1:2], chaosTypes[g.cpus])
+	g.types = pick(d, w.types[g.cpus][:1], w.types[g.cpus][1:2], w.types[g.cpus])
 	// The first group is always sound.
 	switch odd := d.IntN(20); {
 	case n == 0:
 	case odd == 0:
-		g.types, g.weight, g.unevenWeights = chaosTypes[g.cpus], 2, true
+		g.types, g.weight, g.unevenWeights = w.types[g.cpus], 2, true
 	case odd == 1:
 		g.quirks.NeverJoins, g.least, g.initial = true, 0, 0
 	case odd == 2:
@@ -145,9 +156,9 @@ func (w *world) newWorkload(n int) sim.Workload {
 	case 0, 1, 2:
 		workload.NodeSelector = map[string]string{groupLabel: pick(d, w.groups...).name}
 	case 3:
-		workload.NodeSelector = map[string]string{apiv1.LabelTopologyZone: pick(d, chaosZones[:2]...)}
+		workload.NodeSelector = map[string]string{apiv1.LabelTopologyZone: pick(d, w.zones[:2]...)}
 	case 4:
-		workload.Kind, workload.VolumeZone = sim.StatefulSet, pick(d, chaosZones[:2]...)
+		workload.Kind, workload.VolumeZone = sim.StatefulSet, pick(d, w.zones[:2]...)
 	case 5:
 		workload.Kind, workload.RunTime = sim.Job, d.seconds(30, 240)
 	case 6:
@@ -159,10 +170,20 @@ func (w *world) newWorkload(n int) sim.Workload {
 	return workload
 }
 
-func (w *world) build() *awsemu.Emulator {
+// withoutASGOddities leaves what every cloud has.
+func (w *world) withoutASGOddities() *world {
+	w.flags = slices.DeleteFunc(w.flags, func(flag string) bool { return strings.HasPrefix(flag, "--nodes=") })
+	for _, g := range w.groups {
+		g.unevenWeights, g.ownerProtects, g.noRebalance, g.weight, g.headroom = false, false, true, 1, 0
+	}
+	return w
+}
+
+// build makes an AWS account in which the given groups are Auto Scaling groups.
+func (w *world) build(groups []*chaosGroup) *awsemu.Emulator {
 	cloud := awsemu.New(awsemu.Options{Timing: w.timing, Quirks: w.quirks})
 	cloud.AllowOnly(append(awsemu.UpstreamActions(), w.granted...)...)
-	for _, g := range w.groups {
+	for _, g := range groups {
 		cloud.AddGroup(g.spec())
 		if g.noRebalance {
 			cloud.Suspend(g.name, "AZRebalance")
@@ -194,12 +215,12 @@ func (g *chaosGroup) spec() awsemu.GroupSpec {
 	return spec
 }
 
-func (w *world) options(cloud *awsemu.Emulator) sim.Options {
+func (w *world) options() sim.Options {
 	quirks := map[string]kubelet.Quirks{}
 	for _, g := range w.groups {
 		quirks[g.name] = g.quirks
 	}
-	return sim.Options{Cloud: cloud, Flags: w.flags, BootTime: w.bootTime, Quirks: quirks, Seed: w.seed}
+	return sim.Options{Flags: w.flags, BootTime: w.bootTime, Quirks: quirks, Seed: w.seed}
 }
 
 func (w *world) group(name string) *chaosGroup {

@@ -58,13 +58,17 @@ type Account interface {
 	Wire(options *wiring.Options, via func(http.RoundTripper) http.RoundTripper)
 }
 
-// Testbed is an Account that the chaos and end-to-end tests can drive. Latency, throttling, lost replies and outages
-// are the tests' own, as they happen on the way to the cloud.
+// Testbed is an Account that the chaos and end-to-end tests can drive.
 type Testbed interface {
 	Account
 	// Handler serves all of the cloud's APIs at one address.
 	http.Handler
+	Levers
+}
 
+// Levers make trouble in a cloud. Latency, throttling, lost replies and outages need none, as they happen on the
+// way there.
+type Levers interface {
 	// Desired is the number of machines that the cloud is trying to keep in a group.
 	Desired(group string) int
 	// SellOut makes a group's launches fail, or work again.

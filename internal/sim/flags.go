@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/consolidate"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
@@ -29,13 +31,21 @@ func CheckFlags(args []string) error {
 	return err
 }
 
-// parseOwnFlags takes no flag that says how a cloud is reached, so no simulation can be led to a real one.
+// parseOwnFlags takes no flag that could lead a simulation to a real cloud, cluster or server.
 func parseOwnFlags(args []string, settings *consolidate.Settings) (config.AutoscalingOptions, error) {
 	core, err := parseFlags(args, settings.AddFlags)
-	if err == nil && (core.CloudProviderName != wiring.DefaultProvider || core.CloudConfig != "") {
-		err = errors.New("a simulation sets --cloud-provider and --cloud-config itself: remove them, and name the cloud in the scenario")
+	switch {
+	case err != nil:
+		return core, err
+	case core.CloudProviderName != wiring.DefaultProvider || core.CloudConfig != "":
+		return core, errors.New("a simulation sets --cloud-provider and --cloud-config itself: remove them, and name the cloud in the scenario")
+	case strings.Contains(core.ExpanderNames, "grpc"):
+		return core, errors.New("a simulation calls no server: remove grpc from --expander")
+	case core.ProvisioningRequestEnabled || core.CapacitybufferControllerEnabled || core.CapacitybufferPodInjectionEnabled || core.CapacityQuotasEnabled:
+		return core, errors.New("a simulation has no custom resources: remove the flags for provisioning requests, capacity buffers and quotas")
 	}
-	return core, err
+	_, err = expander.Parse(core.ExpanderNames)
+	return core, errors.Join(err, settings.Check())
 }
 
 func parseFlags(args []string, addFlags func(*pflag.FlagSet)) (config.AutoscalingOptions, error) {
@@ -46,6 +56,9 @@ func parseFlags(args []string, addFlags func(*pflag.FlagSet)) (config.Autoscalin
 	addFlags(set)
 	if err := set.Parse(append([]string{"--cloud-provider=" + wiring.DefaultProvider}, args...)); err != nil {
 		return config.AutoscalingOptions{}, fmt.Errorf("parsing the autoscaler's flags: %w", err)
+	}
+	if set.NArg() > 0 {
+		return config.AutoscalingOptions{}, fmt.Errorf("%q is not a flag: write each as --name=value", set.Arg(0))
 	}
 	return parsed.Options()
 }

@@ -17,6 +17,8 @@ type Ledger struct {
 	// It and Evictions leave out DaemonSets.
 	Waits     []time.Duration
 	Evictions int
+	// Pending counts the pods that have no node now.
+	Pending int
 	// Samples has one for the start and one for each minute since.
 	Samples []Sample
 }
@@ -85,6 +87,7 @@ func (s *Sim) Ledger() Ledger {
 	ledger.Evictions, ledger.Waits, ledger.Samples = c.evictions, slices.Clone(c.waits), slices.Clone(c.samples)
 	for _, p := range c.pods {
 		if p.Spec.NodeName == "" {
+			ledger.Pending++
 			ledger.Waits = append(ledger.Waits, time.Since(p.CreationTimestamp.Time))
 		}
 	}

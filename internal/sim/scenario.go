@@ -105,7 +105,7 @@ func ReadScenario(r io.Reader) (*Scenario, error) {
 	if countDocuments(data) > 1 {
 		return nil, errors.New("a scenario is one YAML document: remove the --- line")
 	}
-	if err := scenario.check(); err != nil {
+	if err := scenario.Check(); err != nil {
 		return nil, err
 	}
 	return scenario, nil
@@ -164,7 +164,8 @@ func (p *problems) group(g ScenarioGroup, cloudName string, cloud Cloud) {
 
 func (sc *Scenario) cloud() string { return cmp.Or(sc.Cloud, wiring.DefaultProvider) }
 
-func (sc *Scenario) check() error {
+// Check reports all that is wrong with a scenario.
+func (sc *Scenario) Check() error {
 	cloud, known := Clouds[sc.cloud()]
 	if !known {
 		return fmt.Errorf("cloud is %q: use one of %s", sc.Cloud, strings.Join(slices.Sorted(maps.Keys(Clouds)), ", "))
@@ -262,27 +263,30 @@ func (sc *Scenario) Perform(s *Sim) {
 }
 
 // Play runs the scenario in a bubble of its own, with flags after the scenario's.
-func (sc *Scenario) Play(t *testing.T, flags ...string) Ledger {
-	return sc.PlayWith(t, Options{Flags: flags})
+func (sc *Scenario) Play(t *testing.T, flags ...string) (ledger Ledger) {
+	synctest.Test(t, func(t *testing.T) { ledger = sc.Run(t, Options{Flags: flags}) })
+	return ledger
 }
 
-// PlayWith is Play with further options. The account is the scenario's own.
-func (sc *Scenario) PlayWith(t *testing.T, options Options) (ledger Ledger) {
-	synctest.Test(t, func(t *testing.T) {
-		cloud := Clouds[sc.cloud()]
+// Run plays the scenario in the caller's bubble, with the options' flags after its own. Its groups go into the
+// options' Cloud, or else into a new account.
+func (sc *Scenario) Run(t testing.TB, options Options) Ledger {
+	cloud := Clouds[sc.cloud()]
+	if options.Cloud != nil {
+		options.Account = newAWSAccount(options.Cloud, nil)
+	} else {
 		options.Account = cloud.New(AccountOptions{})
-		for _, g := range sc.Groups {
-			if g.Size = max(g.Size, g.Min); len(g.Zones) == 0 {
-				g.Zones = cloud.Zones[:1]
-			}
-			options.Account.AddGroup(g)
+	}
+	for _, g := range sc.Groups {
+		if g.Size = max(g.Size, g.Min); len(g.Zones) == 0 {
+			g.Zones = cloud.Zones[:1]
 		}
-		// The status ConfigMap decides nothing, and is slow to write.
-		options.Flags = slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, options.Flags)
-		s := New(t, options)
-		s.Start()
-		sc.Perform(s)
-		ledger = s.Ledger()
-	})
-	return ledger
+		options.Account.AddGroup(g)
+	}
+	// The status ConfigMap decides nothing, and is slow to write.
+	options.Flags = slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, options.Flags)
+	s := New(t, options)
+	s.Start()
+	sc.Perform(s)
+	return s.Ledger()
 }

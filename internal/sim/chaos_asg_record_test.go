@@ -13,16 +13,13 @@ import (
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 )
 
-// oldestRead is the age at which a read stops excusing a write. A client has to look again before it writes.
-const oldestRead = 10 * time.Second
-
 // record is what the judge knows of who did what.
 type record struct {
 	writes []*write
 	// applying is the write that the cloud is busy with.
 	applying *write
-	// lastRead and lastOutsider are keyed by group.
-	lastRead, lastOutsider map[string]time.Time
+	// lastRead is keyed by group.
+	lastRead map[string]time.Time
 }
 
 // write is one of the autoscaler's writes, with the true state of its group on either side.
@@ -34,21 +31,16 @@ type write struct {
 	blind bool
 	// raced is true if AWS launched one of the group's machines too late for that read to show it.
 	raced bool
-	// repeats is true if the write terminated a machine that AZRebalance had taken too late for that read to show it.
+	// repeats is true if the write terminated a machine that AWS had taken too late for that read to show it.
 	repeats bool
 	// tilts is true if the write made the zones so uneven that AZRebalance acts, and levelAt is when that ended.
 	tilts   bool
 	levelAt time.Time
 }
 
-func (c *chaos) noteOutsider(group string) {
-	c.lastOutsider[group] = time.Now()
-	c.outcome.counts["writes by outsiders"]++
-}
-
 // listen returns the configuration by which the autoscaler's calls pass through the record.
-func (c *chaos) listen() *aws.Config {
-	c.lastRead, c.lastOutsider = map[string]time.Time{}, map[string]time.Time{}
+func (c *asgChaos) listen() *aws.Config {
+	c.lastRead = map[string]time.Time{}
 	c.cloud.Before("DescribeAutoScalingGroups", func(call awsemu.Call) {
 		if names := call.Input.(*autoscaling.DescribeAutoScalingGroupsInput).AutoScalingGroupNames; len(names) == 1 {
 			c.lastRead[names[0]] = time.Now()
@@ -63,7 +55,7 @@ func (c *chaos) listen() *aws.Config {
 }
 
 // Do carries a call. It adds the latency itself, so that it sees the cloud right after each write.
-func (c *chaos) Do(request *http.Request) (*http.Response, error) {
+func (c *asgChaos) Do(request *http.Request) (*http.Response, error) {
 	time.Sleep(c.latency / 2)
 	defer time.Sleep(c.latency / 2)
 	c.mu.Lock()
@@ -80,7 +72,7 @@ func (c *chaos) Do(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (c *chaos) beforeWrite(call awsemu.Call) {
+func (c *asgChaos) beforeWrite(call awsemu.Call) {
 	var (
 		group, what string
 		withdraws   bool
@@ -114,7 +106,7 @@ func (c *chaos) beforeWrite(call awsemu.Call) {
 		blind: time.Since(c.lastOutsider[group]) <= age+c.lag,
 	}
 	c.applying.repeats = slices.ContainsFunc(c.applying.before.Instances, func(i awsemu.Instance) bool {
-		return i.Cause == awsemu.Rebalanced && time.Since(i.TerminatingAt) <= age+c.lag &&
+		return i.Cause != "" && i.Cause != awsemu.TerminatedByAPI && time.Since(i.TerminatingAt) <= age+c.lag &&
 			strings.HasPrefix(what, "terminate") && strings.Contains(what, i.ID)
 	})
 	c.applying.raced = slices.ContainsFunc(c.applying.before.Instances, func(i awsemu.Instance) bool {
@@ -124,7 +116,7 @@ func (c *chaos) beforeWrite(call awsemu.Call) {
 	})
 }
 
-func (c *chaos) afterWrite(w *write, result string) {
+func (c *asgChaos) afterWrite(w *write, result string) {
 	w.after = c.cloud.Group(w.before.Name)
 	// A launch that goes where there is room is what AWS would have done too.
 	forced := (c.scarce || time.Since(c.restockedAt) <= oldestRead) && w.after.Capacity > w.before.Capacity
@@ -135,8 +127,9 @@ func (c *chaos) afterWrite(w *write, result string) {
 		w.after.Name, w.what, result, w.before.Desired, w.after.Desired, zoneSizes(w.before), zoneSizes(w.after), w.blind)
 }
 
-// watchZones notes when a group that a write tilted is level again.
-func (c *chaos) watchZones() {
+// eachSecond ends an outage, and notes when a group that a write tilted is level again.
+func (c *asgChaos) eachSecond() {
+	c.cloud.SetOutage(time.Now().Before(c.outageEnd))
 	for _, w := range c.writes {
 		if w.tilts && w.levelAt.IsZero() {
 			if g := c.cloud.Group(w.after.Name); skew(g) <= 1 && g.Capacity <= g.Desired {
