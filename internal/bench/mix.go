@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/sim/replay"
 )
 
 // mixTypes are of several generations, as in a cluster whose groups were added over the years.
@@ -18,9 +19,9 @@ var mixTypes = []string{
 }
 
 // MixDays draws services that follow the day, and batches that come every few hours, in three zones.
-func MixDays(length time.Duration, market Market, seed uint64) *Days {
+func MixDays(length time.Duration, market replay.Market, seed uint64) Days {
 	random := rand.New(rand.NewPCG(seed, 3))
-	d := newDays(mixTypes, []string{region + "a", region + "b", region + "c"}, length, market, seed)
+	d := replay.NewDays(mixTypes, 3, length, market, seed)
 	workload := func(name string, i int) sim.Workload {
 		size := drawSize(random)
 		return sim.Workload{Name: fmt.Sprint(name, "-", i), CPU: size.cpu(), Memory: size.memory()}
@@ -41,20 +42,20 @@ func MixDays(length time.Duration, market Market, seed uint64) *Days {
 			service.MaxUnavailable = new(int32(between(random, 1, 2)))
 		}
 		service.Curve = drawCurve(random, peak)
-		d.scenario.Services = append(d.scenario.Services, service)
+		d.Services = append(d.Services, service)
 	}
 	for i := range 4 {
 		job := workload("batch", i)
 		job.Replicas = between(random, 4, 20)
 		if i == 0 {
-			job = withGPUs(sim.Workload{Name: "training", Replicas: between(random, 1, 4), CPU: pick(random, "3", "6"), Memory: "12Gi"}, 1)
+			job = replay.WithGPUs(sim.Workload{Name: "training", Replicas: between(random, 1, 4), CPU: pick(random, "3", "6"), Memory: "12Gi"}, 1)
 		}
 		minutes := func(low, high int) metav1.Duration {
 			return metav1.Duration{Duration: time.Duration(between(random, low, high)) * time.Minute}
 		}
-		d.scenario.Batches = append(d.scenario.Batches, sim.Batch{Workload: job, At: minutes(10, 240), Every: minutes(180, 720), Takes: minutes(10, 90)})
+		d.Batches = append(d.Batches, sim.Batch{Workload: job, At: minutes(10, 240), Every: minutes(180, 720), Takes: minutes(10, 90)})
 	}
-	return d
+	return Days{d}
 }
 
 // drawCurve is a wave with its top between noon and 20:00, and a fifth to a half of that at its bottom.

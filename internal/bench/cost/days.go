@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"testing"
 	"time"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/bench"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/emulator/guard"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/sim/replay"
 )
 
 const (
@@ -60,7 +59,7 @@ func daysCommand() *cobra.Command {
 	return command
 }
 
-func (f daysFlags) prepare(seeds []uint64) (map[uint64]*bench.Days, error) {
+func (f daysFlags) prepare(seeds []uint64) (map[uint64]bench.Days, error) {
 	switch {
 	case f.length <= 0 || f.length > maxLength:
 		return nil, fmt.Errorf("--length must be positive and at most %s", maxLength)
@@ -69,15 +68,15 @@ func (f daysFlags) prepare(seeds []uint64) (map[uint64]*bench.Days, error) {
 	case f.fromDay > 0 && f.trace == "":
 		return nil, errors.New("--from-day needs --trace")
 	}
-	market, err := readFile(f.market, bench.ReadMarket)
+	market, err := replay.ReadFile(f.market, replay.ReadMarket)
 	if err != nil {
 		return nil, err
 	}
-	trace, err := readFile(f.trace, bench.ReadTrace)
+	trace, err := replay.ReadFile(f.trace, replay.ReadTrace)
 	if err != nil {
 		return nil, err
 	}
-	days := map[uint64]*bench.Days{}
+	days := map[uint64]bench.Days{}
 	for _, seed := range seeds {
 		if f.market == "" && !f.onDemand {
 			market = bench.DrawMarket(seed)
@@ -89,20 +88,4 @@ func (f daysFlags) prepare(seeds []uint64) (map[uint64]*bench.Days, error) {
 		}
 	}
 	return days, nil
-}
-
-// readFile returns the zero value for an empty path.
-func readFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
-	if path == "" {
-		return value, nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return value, err
-	}
-	defer func() { _ = file.Close() }()
-	if value, err = read(file); err != nil {
-		return value, fmt.Errorf("%s: %w", path, err)
-	}
-	return value, nil
 }

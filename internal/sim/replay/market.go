@@ -1,10 +1,8 @@
-package bench
+package replay
 
 import (
 	"errors"
 	"io"
-	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/spreadsheet"
@@ -89,13 +87,4 @@ func (t table) band(row spreadsheet.Row, column spreadsheet.Column) (float64, er
 		return low + openBand, nil
 	}
 	return (low + high) / 2, nil
-}
-
-// DrawMarket makes up a market for the types that the benchmarks over days use.
-func DrawMarket(seed uint64) Market {
-	random, market := rand.New(rand.NewPCG(seed, 2)), Market{}
-	for _, name := range slices.Concat(mixTypes, traceTypes) {
-		market[name] = SpotPool{Discount: float64(between(random, 50, 72)) / 100, Interrupted: pick(random, 0.025, 0.075, 0.125, 0.175, 0.25)}
-	}
-	return market
 }

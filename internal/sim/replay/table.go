@@ -1,15 +1,16 @@
-package bench
+package replay
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/spreadsheet"
 )
 
-// table is a CSV file of figures. Unlike a file of rates it is refused whole for one bad row, since a benchmark on
+// table is a CSV file of figures. Unlike a file of rates it is refused whole for one bad row, since a bill for
 // part of it would mislead.
 type table struct {
 	*spreadsheet.Sheet
@@ -54,4 +55,20 @@ func (t table) numberIn(text string, row spreadsheet.Row, column spreadsheet.Col
 
 func (t table) refuse(row spreadsheet.Row, column spreadsheet.Column, why error) error {
 	return fmt.Errorf("line %d: %s %.40q %w", row.Line, strings.TrimSpace(t.Heading(column)), t.Cell(row, column), why)
+}
+
+// ReadFile opens a file for a reader such as ReadTrace, and names it in errors. An empty path gives the zero value.
+func ReadFile[T any](path string, read func(io.Reader) (T, error)) (value T, err error) {
+	if path == "" {
+		return value, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return value, err
+	}
+	defer func() { _ = file.Close() }()
+	if value, err = read(file); err != nil {
+		return value, fmt.Errorf("%s: %w", path, err)
+	}
+	return value, nil
 }
