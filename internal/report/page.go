@@ -54,7 +54,7 @@ type Bar struct {
 }
 
 // Chart shows amounts that are never negative over time. The nth series has the same colour in every chart, and
-// the nth bar has it too.
+// the nth bar has it too. The last series is shaded, as the one to compare with.
 type Chart struct {
 	Title, Note string
 	Unit        Unit

@@ -22,7 +22,9 @@ const (
 type plot struct {
 	Values, Times []tick
 	// Lines has the first series last, to be drawn over the others.
-	Lines    []line
+	Lines []line
+	// Area is under the last series, which the others are compared with. It shows where they hide its line.
+	Area     *line
 	Readings []reading
 }
 
@@ -56,6 +58,10 @@ func newPlot(c Chart) plot {
 	p.Times = timeTicks(length)
 	for i, series := range slices.Backward(c.Series) {
 		p.Lines = append(p.Lines, line{i, series.path(length, top)})
+	}
+	if len(p.Lines) > 0 && p.Lines[0].Path != "" {
+		last := p.Lines[0]
+		p.Area = &line{last.Series, fmt.Sprintf("%sV%dH%d", last.Path, gridSize, column(c.Series[last.Series].Points[0], length))}
 	}
 	count := min(readings, length/time.Minute)
 	for i := range count {
@@ -127,25 +133,28 @@ func timeTicks(length time.Duration) (ticks []tick) {
 	return ticks
 }
 
+func column(p Point, length time.Duration) int {
+	return int(math.Round(gridSize * float64(p.At) / float64(length)))
+}
+
 // path draws the series on the grid. Points that share a column leave only their extremes and the last, so the
 // path's size has a limit and no spike is lost.
 func (s Series) path(length time.Duration, top float64) string {
 	if len(s.Points) == 0 {
 		return ""
 	}
-	x := func(p Point) int { return int(math.Round(gridSize * float64(p.At) / float64(length))) }
 	y := func(p Point) int { return gridSize - int(math.Round(gridSize*drawable(p.Value)/top)) }
 	var path strings.Builder
 	pen := y(s.Points[0])
-	fmt.Fprintf(&path, "M%d %d", x(s.Points[0]), pen)
+	fmt.Fprintf(&path, "M%d %d", column(s.Points[0], length), pen)
 	for rest := s.Points; len(rest) > 0; {
-		column, low, high, last := x(rest[0]), pen, pen, pen
-		for ; len(rest) > 0 && x(rest[0]) == column; rest = rest[1:] {
+		x, low, high, last := column(rest[0], length), pen, pen, pen
+		for ; len(rest) > 0 && column(rest[0], length) == x; rest = rest[1:] {
 			last = y(rest[0])
 			low, high = min(low, last), max(high, last)
 		}
 		if low != high || len(rest) == 0 {
-			fmt.Fprintf(&path, "H%d", column)
+			fmt.Fprintf(&path, "H%d", x)
 		}
 		if low < min(pen, last) {
 			fmt.Fprintf(&path, "V%d", low)
