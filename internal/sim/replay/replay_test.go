@@ -37,9 +37,9 @@ func TestReadTrace(t *testing.T) {
 	}}
 	for _, text := range []string{
 		traceHeader + "a,1500,2048,1,10,100,40\nnever,1,1,0,10,20,\nrunning,1,2,0,0,,0\nbrief,1,2,0,100,100,100\n",
-		"Creation time;Deletion time;CPU (milli);Memory (MiB);GPUs\r\n1774949410;1774949470;1500;2048;1\r\n1774949400;;1;2;\r\n1774949500;1774949500;1;2;0",
-		"cpu_milli,memory_mib,num_gpu,creation_time,deletion_time\n1500,2048,1,2026-03-31T11:30:10+02:00,2026-03-31 09:31:10\n" +
-			"1,2,0,2026-03-31 09:30,\n1,2,0,2026-03-31T09:31:40.25Z,1774949500",
+		"Creation time;Deletion time;CPU (milli);Memory (MiB);GPUs\r\n1774949410;1774949470;1\u00a0500;2 048;1\r\n1774949400;;1;2;\r\n1774949500;1774949500;1;2;0",
+		"cpu_milli,memory_mib,num_gpu,creation_time,deletion_time\n1500,2048,1,2026-03-31T11:30:10+02:00,2026-03-31 10:31:10+01\n" +
+			"1,2,0,2026-03-31 09:30,\n1,2,0,2026-03-31T09:31:40.25+0000,2026-03-31 09:31:40",
 	} {
 		got, err := ReadTrace(strings.NewReader(text))
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
@@ -64,6 +64,7 @@ func TestBadFilesSayWhy(t *testing.T) {
 		`cpu_milli "1.5" is not a plain whole number`:       trace("a,1.5,1,0,0,9,0"),
 		`cpu_milli "12.000" is not a plain whole number`:    trace("a,12.000,1,0,0,9,0"),
 		`memory_mib "" is empty`:                            trace("a,1,,0,0,9,0"),
+		`cpu_milli "2,000" is not a plain whole number`:     trace(`a,"2,000",1,0,0,9,0`),
 		"not in that order":                                 trace("a,1,1,0,5,4,5"),
 		"0 pods run in the 1h0m0s from day 1":               errOf((&Trace{Pods: []Pod{{Ran: time.Hour}}}).Window(day, time.Hour)),
 		"10001 pods run":                                    errOf((&Trace{Pods: slices.Repeat([]Pod{{Ran: 1}}, maxWindowPods+1)}).Window(0, time.Hour)),

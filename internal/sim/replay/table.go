@@ -36,12 +36,7 @@ func readTable(r io.Reader, options spreadsheet.Options, numbers ...spreadsheet.
 	}, numbers...)}, nil
 }
 
-// number reads a cell that holds a number from zero to most.
-func (t table) number(row spreadsheet.Row, column spreadsheet.Column, most float64) (float64, error) {
-	return t.numberIn(t.Cell(row, column), row, column, most)
-}
-
-// numberIn is number for a part of the cell.
+// numberIn reads a number from zero to most in text, which is all or part of a cell.
 func (t table) numberIn(text string, row spreadsheet.Row, column spreadsheet.Column, most float64) (float64, error) {
 	value, err := spreadsheet.ParseNumber(text, t.notation)
 	if err == nil && (value < 0 || value > most) {

@@ -116,12 +116,21 @@ type traceRow struct {
 
 func (r *traceRow) has(column spreadsheet.Column) bool { return r.Cell(r.row, column) != "" }
 
-var thousands = regexp.MustCompile(`[.,]\d{3}$`)
+var (
+	thousands = regexp.MustCompile(`[.,]\d{3}$`)
+	spaced    = regexp.MustCompile(`^\d{1,3}(\pZ\d{3})+$`)
+	// dateLayouts are RFC 3339, and what strftime, PostgreSQL and spreadsheets make of it.
+	dateLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05", "2006-01-02T15:04"}
+)
 
 func (r *traceRow) count(column spreadsheet.Column) int64 {
-	value, err := r.number(r.row, column, maxTraceFigure)
+	text := r.Cell(r.row, column)
+	if spaced.MatchString(text) {
+		text = strings.Join(strings.Fields(text), "")
+	}
+	value, err := r.numberIn(text, r.row, column, maxTraceFigure)
 	// Each is a count of small units, so 12.000 is twelve thousand or twelve, but 12.0 is how some tools write twelve.
-	if err == nil && (value != math.Trunc(value) || thousands.MatchString(r.Cell(r.row, column))) {
+	if value != math.Trunc(value) || thousands.MatchString(text) {
 		err = r.refuse(r.row, column, errors.New("is not a plain whole number: write it with no point or comma"))
 	}
 	r.err = cmp.Or(r.err, err)
@@ -134,7 +143,7 @@ func (r *traceRow) time(column spreadsheet.Column) time.Duration {
 	if !strings.ContainsAny(text, ":/") {
 		return time.Duration(r.count(column)) * time.Second
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+	for _, layout := range dateLayouts {
 		if date, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil && date.Unix() >= 0 && date.Unix() <= maxTraceFigure {
 			return time.Duration(date.Unix()) * time.Second
 		}
