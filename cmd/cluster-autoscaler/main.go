@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/debuggingsnapshot"
 	"sigs.k8s.io/cluster-autoscaler/pkg/metrics"
@@ -60,17 +59,16 @@ func run(ctx context.Context, args []string) error {
 	}
 	defer func() { _ = server.Close() }()
 
+	if err := wiring.Check(ctx, opts.core, opts.provider); err != nil {
+		return fmt.Errorf("checking the cloud provider's settings: %w", err)
+	}
 	// The election has a client of its own, so that a busy loop cannot use up the rate limit for renewals.
 	client := kubeutil.CreateKubeClient(opts.core.KubeClientOpts)
-	// Without this, a wrong address or role would look like a healthy standby replica.
-	if _, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
-		return fmt.Errorf("listing nodes (check the API server's address and the RBAC rules): %w", err)
+	if err := checkAccess(ctx, client); err != nil {
+		return err
 	}
 	if !opts.election.LeaderElect {
 		return p.autoscale(ctx)
-	}
-	if err := wiring.Check(ctx, opts.core, opts.provider); err != nil {
-		return fmt.Errorf("checking the cloud provider's settings: %w", err)
 	}
 	lock, err := newLock(ctx, client, opts)
 	if err != nil {
