@@ -1,5 +1,5 @@
 # For --plimsoll-config. Each setting stands for a tag, and wins over that tag on the group.
-# Where several entries match a group, later ones win. docs/templates.md lists every key.
+# Where several entries match a group, later ones win. docs/reference/config.md lists every key.
 groups:
   - name: "*"
     options:

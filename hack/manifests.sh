@@ -12,7 +12,7 @@ manifest() {
 		only+=(--show-only "templates/$template.yaml")
 	done
 	# Helm's versions differ in their blank lines.
-	objects=$("${HELM:-helm}" template "$release" ../charts/plimsoll --namespace kube-system --kube-version 1.37.0 \
+	objects=$("${HELM:-helm}" template "$release" ../charts/plimsoll --namespace kube-system \
 		"${only[@]}" "$@" | sed -e 1d -e '/^# Source: /d' -e '/^$/d')
 	printf '%s\n#\n# Generated from charts/plimsoll by hack/manifests.sh.\n%s\n' "$header" "$objects" >"$file"
 }

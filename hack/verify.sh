@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if a Go file is not formatted, or if "make generate" changes anything. It needs no clean work tree.
+# Fails if a Go file is not formatted, or if "make generate" changes code, a manifest or a page. It needs no clean work tree.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,7 +9,9 @@ if [[ -n $unformatted ]]; then
 	exit 1
 fi
 
-checksums() { find . -name .tools -prune -o -name '*.go' -exec cksum {} + | sort -k 3; }
+checksums() {
+	find . -name .tools -prune -o \( -name '*.go' -o -name '*.yaml' -o -name '*.md' \) -exec cksum {} + | sort -k 3
+}
 
 before=$(checksums)
 make generate
