@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 func command(t *testing.T, args ...string) (output string, status int) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	cmd.Env = guard.Environ(asCommand + "=1")
+	cmd.Env = guard.Environ(asCommand+"=1", "AWS_REGION=us-east-1")
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)
