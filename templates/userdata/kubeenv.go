@@ -11,8 +11,8 @@ import (
 // KubeEnv is what the kube-env metadata of a GKE instance template says about a node.
 type KubeEnv struct {
 	Settings
-	// OS, Distribution and Arch are spelt as in linux, cos and arm64. Any may be empty.
-	OS, Distribution, Arch string
+	// OS and Arch are spelt as in linux and arm64. Either may be empty.
+	OS, Arch string
 	// EphemeralSSDs counts the local SSDs that hold the kubelet's directory.
 	EphemeralSSDs int64
 	// Resources maps extended resources to quantities, which are not checked.
@@ -41,7 +41,7 @@ func ParseKubeEnv(text string) KubeEnv {
 	p.mapFlag(KubeReserved, vars["kube_reserved"], false)
 	p.mapFlag(EvictionHard, vars["evictionHard"], false)
 	env := KubeEnv{
-		Settings: p.Settings, OS: vars["os"], Distribution: vars["os_distribution"], Arch: vars["arch"],
+		Settings: p.Settings, OS: vars["os"], Arch: vars["arch"],
 		Resources: pairs(vars["extended_resources"], ","),
 	}
 	if count, set := vars["ephemeral_storage_local_ssd_count"]; set {
