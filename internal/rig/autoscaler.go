@@ -22,6 +22,8 @@ var shortTimers = []string{
 	"--scale-down-delay-after-failure=3s",
 	"--unremovable-node-recheck-timeout=1s",
 	"--node-delete-delay-after-taint=1s",
+	// Other tests' nodes must not make the whole cluster look unhealthy.
+	"--ok-total-unready-count=1000000",
 	"--leader-elect-lease-duration=3m",
 	"--leader-elect-renew-deadline=2m",
 	"--leader-elect-retry-period=1s",

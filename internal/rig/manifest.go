@@ -119,11 +119,10 @@ func (m *manifest) install(ctx context.Context, client kubernetes.Interface) (st
 		return "", err
 	}
 	// The authorizer works from a cache, and would refuse a process that outran it.
-	err = Await(ctx, func(ctx context.Context) error {
-		return errors.Join(m.granted(ctx, client, m.clusterRole.Rules[0]), m.granted(ctx, client, m.role.Rules[0]))
-	})
-	if err != nil {
-		return "", err
+	for _, rule := range slices.Concat(m.clusterRole.Rules, m.role.Rules) {
+		if err := Await(ctx, func(ctx context.Context) error { return m.granted(ctx, client, rule) }); err != nil {
+			return "", err
+		}
 	}
 	request, err := client.CoreV1().ServiceAccounts(m.deployment.Namespace).CreateToken(ctx,
 		m.deployment.Spec.Template.Spec.ServiceAccountName,

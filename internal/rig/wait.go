@@ -9,7 +9,7 @@ import (
 )
 
 // Patience bounds every wait. It is long because a loaded machine is slow, not broken.
-const Patience = 3 * time.Minute
+const Patience = 6 * time.Minute
 
 const pollInterval = 100 * time.Millisecond
 

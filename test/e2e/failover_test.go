@@ -40,8 +40,9 @@ func TestKillingTheLeaderBuysNothingTwiceAndLeavesNothingBehind(t *testing.T) {
 			leader = w.killMidScaleUp(leader, role.buysWith)
 			w.killMidDrain(leader)
 
-			w.Scale("ballast", 0)
+			// In the other order a pod of web could be evicted, and its successor would have the finalizer.
 			w.Scale("web", 0)
+			w.Scale("ballast", 0)
 			w.awaitSizes(sizes{})
 			awaitNoNodes(t, w.Cluster)
 			w.wantBought(map[string]int{"only": 2})

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/emulator/guard"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/rig"
 )
 
@@ -22,9 +23,9 @@ var flowGroups = map[string]string{
 	"fewest":      "m5d.2xlarge", // 0.452
 }
 
-func newFlowWorld(t *testing.T, opts rig.ClusterOptions) *world {
+func newFlowWorld(t *testing.T, opts rig.ClusterOptions, strangers ...kubelet.Machine) *world {
 	t.Helper()
-	w := newWorld(t, opts)
+	w := newWorld(t, opts, strangers...)
 	for name, instanceType := range flowGroups {
 		w.addGroup(name, instanceType, 0)
 	}
@@ -38,7 +39,8 @@ func TestPodsWakeTheCheapestGroupWhichThenReturnsToZero(t *testing.T) {
 	w.wantBought(map[string]int{"cheapest": 2})
 }
 
-// fromZeroAndBack runs the basic flow on any cloud that has flowGroups, and returns the log and the last metrics.
+// fromZeroAndBack runs the basic flow on any cloud that has flowGroups, and returns the log and the metrics from
+// before SIGTERM, which makes an error of any call that it cuts short.
 func fromZeroAndBack(t *testing.T, cluster *rig.Cluster, groups sizeReader, args ...string) (log, metrics string) {
 	t.Helper()
 	autoscaler := cluster.StartAutoscaler(rig.AutoscalerOptions{Binary: binary, Args: append(args, "--v=10")})
@@ -68,11 +70,12 @@ func fromZeroAndBack(t *testing.T, cluster *rig.Cluster, groups sizeReader, args
 
 	metrics, err = autoscaler.Get(t.Context(), "/metrics")
 	cluster.Must("reading metrics", err)
+	log = autoscaler.Log()
+	log = log[:strings.LastIndexByte(log, '\n')+1]
 	if code := autoscaler.Terminate(); code != 0 {
 		t.Errorf("SIGTERM gave exit code %d", code)
 	}
-	log = autoscaler.Log()
-	for place, text := range map[string]string{"log": log, "metrics": metrics, "events": cluster.Events(metav1.NamespaceAll)} {
+	for place, text := range map[string]string{"log": autoscaler.Log(), "metrics": metrics, "events": cluster.Events(metav1.NamespaceAll)} {
 		for _, secret := range secrets(cluster) {
 			if strings.Contains(text, secret) {
 				t.Errorf("%q appears in the %s", secret, place)

@@ -3,9 +3,12 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/kubelet"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/rig"
@@ -13,11 +16,17 @@ import (
 
 func TestForeignNodesCauseNoErrorAndNoLineOfOurs(t *testing.T) {
 	t.Parallel()
-	w := newFlowWorld(t, rig.ClusterOptions{})
-	addForeignNodes(t, w.Cluster)
+	w := newFlowWorld(t, rig.ClusterOptions{}, foreignMachines()...)
+	w.Await("the foreign nodes have joined", func(ctx context.Context) (err error) {
+		for _, machine := range foreignMachines() {
+			_, missing := w.Client.CoreV1().Nodes().Get(ctx, machine.Name, metav1.GetOptions{})
+			err = errors.Join(err, missing)
+		}
+		return err
+	})
 
 	// Only this format gives each line's level and directory.
-	log, _ := fromZeroAndBack(t, w.Cluster, w.sizes, "--logging-format=json")
+	log, _ := fromZeroAndBack(t, w.Cluster, w.sizes, "--logging-format=json", noConsolidation)
 
 	ours := ourSources(t)
 	var sawForeign, sawOurs bool
@@ -46,9 +55,7 @@ func TestForeignNodesCauseNoErrorAndNoLineOfOurs(t *testing.T) {
 // foreign is in the name and the provider ID of every foreign node.
 const foreign = "0f0f0f0f"
 
-func addForeignNodes(t *testing.T, cluster *rig.Cluster) {
-	t.Helper()
-	var machines []kubelet.Machine
+func foreignMachines() (machines []kubelet.Machine) {
 	for owner, providerID := range map[string]string{
 		"karpenter": "aws:///" + zone + "/i-" + foreign + "000000001",
 		"fargate":   "aws:///" + zone + "/" + foreign + "/fargate-" + foreign,
@@ -59,11 +66,7 @@ func addForeignNodes(t *testing.T, cluster *rig.Cluster) {
 			Name: owner + "-" + foreign, ProviderID: providerID, Type: "m5.large", Region: region, Zone: zone, CPUs: 2, MemoryMiB: 8192,
 		})
 	}
-	fleet := kubelet.NewFleet(kubelet.Options{Client: cluster.Client})
-	cluster.Must("adding foreign nodes", fleet.Sync(t.Context(), machines))
-	t.Cleanup(func() {
-		cluster.Must("removing foreign nodes", fleet.SyncNodes(context.WithoutCancel(t.Context()), nil))
-	})
+	return machines
 }
 
 // ourSources returns this repository's Go files, named as the log names them.

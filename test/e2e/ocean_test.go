@@ -143,6 +143,10 @@ func TestDocumentedCapacityBufferKeepsHeadroomInOcean(t *testing.T) {
 	buffers := "/apis/autoscaling.x-k8s.io/v1beta1/namespaces/" + w.Name + "/capacitybuffers"
 	w.Must("creating the template", create(t.Context(), "/api/v1/namespaces/"+w.Name+"/podtemplates", template))
 	w.Await("the buffer is accepted", func(ctx context.Context) error { return create(ctx, buffers, buffer) })
+	w.Await("discovery lists the buffers", func(context.Context) error {
+		_, err := w.Client.Discovery().ServerResourcesForGroupVersion("autoscaling.x-k8s.io/v1beta1")
+		return err
+	})
 
 	autoscaler := w.start("--capacity-buffer-controller-enabled", "--capacity-buffer-pod-injection-enabled")
 	// Three units of 1 CPU fit a node.

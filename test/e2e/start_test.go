@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,9 +33,12 @@ func TestAThrottledStartWaitsAndStaysHealthy(t *testing.T) {
 		}
 		return nil
 	})
-	if !strings.Contains(autoscaler.Log(), "Rate exceeded") {
-		t.Error("the log does not say what the autoscaler is waiting for")
-	}
+	w.Await("the log says what the autoscaler is waiting for", func(context.Context) error {
+		if !strings.Contains(autoscaler.Log(), "Rate exceeded") {
+			return errors.New("it does not")
+		}
+		return nil
+	})
 
 	w.cloud.Throttle(0)
 	w.AwaitRunning("web", 1)

@@ -21,6 +21,8 @@ const (
 
 	sessionToken   = "marker-of-the-session-token"
 	userDataSecret = "marker-of-the-user-data"
+
+	noConsolidation = "--consolidation=false"
 )
 
 // discoveryTags are those that the manifest looks for.
@@ -65,8 +67,8 @@ type world struct {
 
 var accounts atomic.Uint32
 
-// newWorld fills in the manifest, machines and environment of the options.
-func newWorld(t testing.TB, opts rig.ClusterOptions) *world {
+// newWorld fills in the manifest, machines and environment of the options. The strangers run beside the account's own.
+func newWorld(t testing.TB, opts rig.ClusterOptions, strangers ...kubelet.Machine) *world {
 	t.Helper()
 	w := &world{t: t, cloud: awsemu.New(awsemu.Options{
 		Region: region, Seed: accounts.Add(1), Timing: awsemu.Timing{Pending: time.Second, Terminating: time.Second},
@@ -80,7 +82,7 @@ func newWorld(t testing.TB, opts rig.ClusterOptions) *world {
 		if w.slowBoot.Load() {
 			return nil, nil
 		}
-		return kubelet.AWSMachines(w.cloud), nil
+		return append(kubelet.AWSMachines(w.cloud), strangers...), nil
 	}
 	w.Cluster = rig.NewCluster(t, plane, opts)
 	return w
@@ -92,9 +94,10 @@ func (w *world) addGroup(name, instanceType string, desired int) {
 	})
 }
 
+// start leaves consolidation off, as the tests count what is bought, and it would act in one that ran slowly.
 func (w *world) start(args ...string) *rig.Autoscaler {
 	w.t.Helper()
-	return w.StartAutoscaler(rig.AutoscalerOptions{Binary: binary, Args: args})
+	return w.StartAutoscaler(rig.AutoscalerOptions{Binary: binary, Args: append([]string{noConsolidation}, args...)})
 }
 
 // size is what a group has asked for, and what it has.
