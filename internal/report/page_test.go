@@ -81,15 +81,15 @@ func TestAxesHaveRoundSteps(t *testing.T) {
 		return ticks
 	}
 	for want, ticks := range map[string][]tick{
-		"0 1":                           values(Count, 0),
-		"0 5 10 15":                     values(Count, 11),
-		"$0.00 $0.50 $1.00 $1.50":       values(DollarsPerHour, 1.3),
-		"$0 $1 $2 $3":                   values(DollarsPerHour, 2.6),
-		"0m 10m 20m 30m 40m 50m 60m":    timeTicks(time.Hour),
-		"0h 4h 8h 12h 16h 20h 24h":      timeTicks(day),
-		"0d 2d 4d 6d":                   timeTicks(7 * day),
-		"$0 $1,000 $2,000 $3,000":       values(Dollars, 3000),
-		"$0.00 $0.01 $0.02 $0.03 $0.04": values(Dollars, 0.031),
+		"0 1":                            values(Count, 0),
+		"0 5 10 15":                      values(Count, 13),
+		"$0.00 $0.50 $1.00 $1.50":        values(DollarsPerHour, 1.3),
+		"$0 $1 $2 $3 $4":                 values(DollarsPerHour, 3.1),
+		"0m 10m 20m 30m 40m 50m 60m":     timeTicks(time.Hour),
+		"0h 4h 8h 12h 16h 20h 24h":       timeTicks(day),
+		"0d 2d 4d 6d":                    timeTicks(7 * day),
+		"$0 $1,000 $2,000 $3,000 $4,000": values(Dollars, 4000),
+		"$0.00 $0.01 $0.02 $0.03 $0.04":  values(Dollars, 0.031),
 	} {
 		var labels []string
 		for _, tick := range ticks {

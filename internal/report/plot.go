@@ -96,7 +96,7 @@ func valueTicks(unit Unit, highest float64) (ticks []tick, top float64) {
 	if unit != Count {
 		step = 0.01
 	}
-	for i := 0; highest/step > maxSteps-1; i++ {
+	for i := 0; highest/step > maxSteps; i++ {
 		step *= [...]float64{2, 2.5, 2}[i%3]
 	}
 	decimals := 0
