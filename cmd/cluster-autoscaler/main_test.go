@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 func command(t *testing.T, args ...string) (output string, status int) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
-	cmd.Env = guard.Environ(asCommand+"=1", "AWS_REGION=us-east-1")
+	cmd.Env = guard.Environ(asCommand + "=1")
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
 		t.Fatal(err)
@@ -86,6 +86,11 @@ func TestCommandLine(t *testing.T) {
 		t.Fatal(err)
 	}
 
+	cloudConfig := filepath.Join(t.TempDir(), "cloud-config")
+	if err := os.WriteFile(cloudConfig, []byte("[Global]\nRegion = us-east-1\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+
 	for _, tc := range []struct {
 		name, args string
 		status     int
@@ -102,7 +107,7 @@ func TestCommandLine(t *testing.T) {
 		{"stray argument", "--leader-elect false", 1, "--flag=false"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			args := append([]string{"--kubeconfig=" + kubeconfig, "--address=127.0.0.1:0"}, strings.Fields(tc.args)...)
+			args := append([]string{"--kubeconfig=" + kubeconfig, "--cloud-config=" + cloudConfig, "--address=127.0.0.1:0"}, strings.Fields(tc.args)...)
 			if out, status := command(t, args...); status != tc.status || !strings.Contains(out, tc.want) {
 				t.Errorf("want exit status %d and %q, got %d and:\n%s", tc.status, tc.want, status, out)
 			}
