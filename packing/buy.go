@@ -23,7 +23,7 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 		return cover
 	}
 	work := budget(steps - steps/4)
-	b := &purchase{Problem: p, admits: p.admitted(), scheduler: scheduler{classes: p.Classes, steps: &work}}
+	b := &purchase{Problem: p, admits: p.admitted(), stock: p.usefulStock(), scheduler: scheduler{classes: p.Classes, steps: &work}}
 	wanted := make([]int, len(p.Classes))
 	queue = slices.DeleteFunc(slices.Clone(queue), func(class int) bool {
 		covered := wanted[class] < p.Classes[class].Count-cover.Left[class]
@@ -32,17 +32,16 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 		}
 		return !covered
 	})
-	b.whole = task{volume: p.load(wanted), pods: len(queue)}
+	b.volume, b.pods = p.load(wanted), max(len(queue), 1)
 	for trial := range buyTrials {
 		b.queues = append(b.queues, requeue(queue, trial))
 	}
-	var start choice
+	var start []int
 	for _, node := range cover.Nodes {
-		start.buy = append(start.buy, node.Kind)
+		start = append(start, node.Kind)
 	}
-	slices.Sort(start.buy)
-	s := search{Problem: p, goal: b, mayFail: buyTrials - 1, regret: waitRegret, stock: p.usefulStock(), steps: &work}
-	best := s.run(start, cover.Cost, 20*len(p.Kinds)*min(len(queue), 50))
+	slices.Sort(start)
+	best := b.anneal(start, cover.Cost, 20*len(p.Kinds)*min(len(queue), 50))
 	for trial := range buyTrials {
 		if b.rehearse(best, trial) == nil {
 			return b.plan(best, cover.Left)
@@ -51,43 +50,45 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 	return cover
 }
 
-// purchase is the goal of Buy.
+// purchase is the search for the kinds to buy, which it keeps sorted.
 type purchase struct {
 	Problem
 	scheduler
 	admits [][]bool
-	whole  task
+	stock  []int
+	// volume and pods add up the queue, and queues has its order in each trial.
+	volume []int64
+	pods   int
 	queues [][]int
+
+	worth []float64
+	// offered lists the kinds in stock, cheapest first.
+	offered []int
+	rng     *rand.Rand
 	// waiting and arrivals are scratch space.
 	waiting, arrivals []int
 }
 
-func (b *purchase) fixedCost(c choice) (cost float64) {
-	for _, kind := range c.buy {
-		cost += b.Kinds[kind].Price
+func (b *purchase) price(buy []int) (price float64) {
+	for _, kind := range buy {
+		price += b.Kinds[kind].Price
 	}
-	return cost
+	return price
 }
 
-func (*purchase) trials(choice) int { return buyTrials }
-
-func (*purchase) vary(*choice, *rand.Rand) {}
-
-func (b *purchase) task(choice) task { return b.whole }
-
 // rehearse has the nodes join all at once in even trials. In odd ones each is
-// filled before the next joins.
-func (b *purchase) rehearse(c choice, trial int) (left []int) {
+// filled before the next joins. It returns the pods left without a node, or nil.
+func (b *purchase) rehearse(buy []int, trial int) (left []int) {
 	b.reset(uint64(trial))
-	for _, kind := range c.buy {
-		b.open(b.Kinds[kind].Capacity, b.Kinds[kind].Capacity, nil, b.admits[kind])
+	for _, kind := range buy {
+		b.open(b.Kinds[kind].Capacity, b.admits[kind])
 	}
 	b.waiting = append(b.waiting[:0], b.queues[trial]...)
 	if trial%2 == 0 {
 		b.waiting = slices.DeleteFunc(b.waiting, func(class int) bool { return b.place(class) >= 0 })
 	} else {
 		b.arrivals = b.arrivals[:0]
-		for i := range c.buy {
+		for i := range buy {
 			b.arrivals = slices.Insert(b.arrivals, int(b.ties.Uint64()%uint64(i+1)), i)
 		}
 		for _, i := range b.arrivals {
@@ -102,15 +103,18 @@ func (b *purchase) rehearse(c choice, trial int) (left []int) {
 		}
 	}
 	for _, class := range b.waiting {
-		left = strand(left, class, len(b.Classes))
+		if left == nil {
+			left = make([]int, len(b.Classes))
+		}
+		left[class]++
 	}
 	return left
 }
 
 // plan reads the latest rehearsal.
-func (b *purchase) plan(c choice, left []int) Plan {
+func (b *purchase) plan(buy []int, left []int) Plan {
 	plan := Plan{Left: left}
-	for i, kind := range c.buy {
+	for i, kind := range buy {
 		if pods := b.slots[i].pods; some(pods) {
 			plan.Nodes = append(plan.Nodes, Node{Kind: kind, Pods: slices.Clone(pods)})
 			plan.Cost += b.Kinds[kind].Price

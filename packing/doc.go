@@ -4,9 +4,10 @@
 // [Problem.LowerBound] is a price that no packing can beat, and
 // [Problem.Cover] is a packing that comes close to it.
 //
-// The Kubernetes scheduler follows no packing: it spreads. So [Problem.Buy] and
-// [Cluster.Consolidate] judge a set of nodes by rehearsing what that scheduler
-// would do with it, in several orders of pods and nodes.
+// The Kubernetes scheduler follows no packing: it spreads. So [Problem.Buy]
+// judges a set of nodes by rehearsing what that scheduler would do with it, in
+// several orders of pods and nodes. [Cluster.Consolidate] gives each pod a
+// place, as evictions can be paced so that pods go there.
 //
 // Work is limited by a number of steps, not by a clock, so equal input gives
 // equal output on any machine and in virtual time. A step is a few

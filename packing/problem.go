@@ -71,6 +71,18 @@ func (c *Class) Room(free []int64) int {
 	return n
 }
 
+// admitted says, for each kind, which classes may run on it.
+func (p Problem) admitted() [][]bool {
+	admits := make([][]bool, len(p.Kinds))
+	for kind := range admits {
+		admits[kind] = make([]bool, len(p.Classes))
+		for class := range p.Classes {
+			admits[kind][class] = p.room(class, kind) > 0
+		}
+	}
+	return admits
+}
+
 // holds reports whether one node of a kind takes all the pods, whose sizes add
 // up to load.
 func (p Problem) holds(kind int, pods []int, load []int64) bool {

@@ -18,7 +18,7 @@ type world struct {
 }
 
 func (w *world) join(kind int) {
-	w.open(w.Kinds[kind].Capacity, w.Kinds[kind].Capacity, nil, nil)
+	w.open(w.Kinds[kind].Capacity, nil)
 	w.kinds = append(w.kinds, kind)
 }
 
@@ -78,7 +78,7 @@ func (w *world) cluster() Cluster {
 	for i, kind := range w.kinds {
 		n, k := w.slots[i], w.Kinds[kind]
 		c.Hosts = append(c.Hosts, Host{
-			Capacity: k.Capacity, Free: n.free, Pods: n.pods, Price: k.Price, Shunned: n.shunned,
+			Free: n.free, Pods: n.pods, Price: k.Price,
 			Toll: 0.2 * worth * float64(total(n.pods)) / float64(total(w.running)),
 		})
 	}
@@ -87,57 +87,44 @@ func (w *world) cluster() Cluster {
 
 func (w *world) settle(t *testing.T) {
 	for range 20 {
-		for i := range w.slots {
-			w.slots[i].shunned = false
-		}
 		change := w.cluster().Consolidate(worldSteps)
 		if len(change.Remove) == 0 {
 			return
 		}
 		for _, kind := range change.Buy {
 			w.join(kind)
-			w.slots[len(w.slots)-1].shunned = true
 		}
-		for leaving := change.Remove; len(leaving) > 0; {
-			next := slices.IndexFunc(leaving, func(host int) bool {
-				c := w.cluster()
-				for _, other := range leaving {
-					c.Hosts[other].Admits = make([]bool, len(w.Classes))
-				}
-				_, safe := c.Drain(host)
-				return safe
-			})
-			if next < 0 {
-				break
-			}
-			leaving = w.drain(leaving, next)
+		for _, m := range change.Moves {
+			w.running[m.Class]--
+			w.bind(&w.slots[m.To], m.Class)
+			w.moves++
+		}
+		for _, host := range slices.Backward(change.Remove) {
+			w.slots, w.kinds = slices.Delete(w.slots, host, host+1), slices.Delete(w.kinds, host, host+1)
 		}
 	}
 	t.Error("consolidation does not converge")
 }
 
-func (w *world) drain(leaving []int, next int) []int {
-	host := leaving[next]
-	pods := queue(w.slots[host].pods, 100+w.rng.IntN(1000))
-	w.moves += len(pods)
-	for _, class := range pods {
-		w.running[class]--
-	}
-	w.slots, w.kinds = slices.Delete(w.slots, host, host+1), slices.Delete(w.kinds, host, host+1)
-	leaving = slices.Delete(leaving, next, next+1)
-	for i := range leaving {
-		if leaving[i] > host {
-			leaving[i]--
+// queue lists pods by class in one of the orders in which they may be scheduled:
+// as given, all mixed, or class by class in any order.
+func queue(counts []int, order int) []int {
+	rng := rand.New(rand.NewPCG(uint64(order), 1))
+	classes := rng.Perm(len(counts))
+	pods := make([]int, 0, total(counts))
+	for i := range counts {
+		class := i
+		if order%3 == 2 {
+			class = classes[i]
 		}
-		w.slots[leaving[i]].admits = make([]bool, len(w.Classes))
+		for range counts[class] {
+			pods = append(pods, class)
+		}
 	}
-	pods = slices.DeleteFunc(pods, func(class int) bool { return w.place(class) >= 0 })
-	for _, i := range leaving {
-		w.slots[i].admits = nil
+	if order%3 == 1 {
+		rng.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	}
-	w.late += len(pods)
-	w.schedule(pods, false)
-	return leaving
+	return pods
 }
 
 func TestAPeakAndItsTroughSettleNearTheBound(t *testing.T) {
@@ -165,7 +152,7 @@ func TestAPeakAndItsTroughSettleNearTheBound(t *testing.T) {
 		pods, moves, late = pods+total(wanted), moves+w.moves, late+w.late
 	}
 	t.Logf("%.3f times the bound; of %d pods, %d moved and %d waited twice", mean, pods, moves, late)
-	if mean > 1.15 || moves > pods/2 || late > pods/20 {
+	if mean > 1.09 || moves > pods/2 || late > pods/20 {
 		t.Error("that is worse than it has been")
 	}
 }
@@ -191,7 +178,7 @@ func TestChangesGiveEveryPodAPlace(t *testing.T) {
 			alone := Problem{Classes: p.Classes[class : class+1], Kinds: p.Kinds}
 			for _, node := range alone.Cover(0).Nodes {
 				k := p.Kinds[node.Kind]
-				h := Host{Capacity: k.Capacity, Free: slices.Clone(k.Capacity), Pods: make([]int, len(p.Classes)), Price: k.Price, Fixed: rng.IntN(4) == 0}
+				h := Host{Free: slices.Clone(k.Capacity), Pods: make([]int, len(p.Classes)), Price: k.Price, Fixed: rng.IntN(4) == 0}
 				h.Pods[class] = node.Pods[0]
 				add(h.Free, p.Classes[class].Size, -node.Pods[0])
 				c.Hosts = append(c.Hosts, h)

@@ -5,9 +5,6 @@ import (
 	"math/rand/v2"
 )
 
-// softTaint is what a node loses for one soft taint, where the worst have two.
-const softTaint = 150
-
 // slot is a node in a rehearsal.
 type slot struct {
 	free []int64
@@ -15,8 +12,6 @@ type slot struct {
 	perUnit [2]float64
 	pods    []int
 	admits  []bool
-	// shunned nodes have a soft taint.
-	shunned bool
 }
 
 // scheduler mimics kube-scheduler's default scoring: least allocated, balanced
@@ -38,22 +33,20 @@ func (s *scheduler) reset(seed uint64) {
 	s.ties.Seed(seed, 0)
 }
 
-// open adds a node. pods may be nil.
-func (s *scheduler) open(capacity, free []int64, pods []int, admits []bool) *slot {
+// open adds an empty node.
+func (s *scheduler) open(capacity []int64, admits []bool) {
 	if len(s.slots) == cap(s.slots) {
 		s.slots = append(s.slots, slot{})
 	} else {
 		s.slots = s.slots[:len(s.slots)+1]
 	}
 	n := &s.slots[len(s.slots)-1]
-	n.free, n.admits, n.shunned = append(n.free[:0], free...), admits, false
+	n.free, n.admits = append(n.free[:0], capacity...), admits
 	n.pods = append(n.pods[:0], make([]int, len(s.classes))...)
-	copy(n.pods, pods)
 	for r := range min(2, len(capacity)) {
 		n.perUnit[r] = 1 / float64(max(capacity[r], 1))
 	}
 	s.steps.spend(4 + len(s.classes)/8)
-	return n
 }
 
 func (s *scheduler) takes(n *slot, class int) bool {
@@ -101,34 +94,10 @@ func (s *scheduler) place(class int) int {
 		noise = noise*6364136223846793005 + 1
 		score := 50*(after[0]+after[1]) + 25*(math.Abs(before[0]-before[1])-math.Abs(after[0]-after[1])) -
 			perSibling*float64(n.pods[class]) + float64(noise>>56)/128
-		if n.shunned {
-			score -= softTaint
-		}
 		if score > highest {
 			best, highest = i, score
 		}
 	}
 	s.bind(&s.slots[best], class)
 	return best
-}
-
-// queue lists pods by class in one of the orders in which they may be scheduled:
-// as given, all mixed, or class by class in any order.
-func queue(counts []int, order int) []int {
-	rng := rand.New(rand.NewPCG(uint64(order), 1))
-	classes := rng.Perm(len(counts))
-	pods := make([]int, 0, total(counts))
-	for i := range counts {
-		class := i
-		if order%3 == 2 {
-			class = classes[i]
-		}
-		for range counts[class] {
-			pods = append(pods, class)
-		}
-	}
-	if order%3 == 1 {
-		rng.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
-	}
-	return pods
 }

@@ -9,18 +9,18 @@ import (
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	downstatus "sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/status"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
-	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
 
-// misfitLoops is the number of loops in a row in which no node's pods may fit before an action ends.
-const misfitLoops = 3
+// After so many loops in a row in which the pods do not fit their places, an action is planned afresh, and ends.
+const replanLoops, misfitLoops = 2, 3
+
+const misfit = "the other nodes' pods no longer fit"
 
 // action is a proposal under way. Its methods take a nil action for none.
 type action struct {
@@ -31,13 +31,11 @@ type action struct {
 	// known has the machines that the growing groups had before, and fresh the nodes that have joined them since.
 	known map[string]map[string]bool
 	fresh []string
-	// ready is true once all new nodes are, and calm while the last loop saw no drain and no missing taint.
+	// ready is true once all new nodes are, and calm while the last loop saw no drain.
 	ready, calm bool
-	// released is the node that the planner sees in this loop, and releasedGroup its group.
-	released      *apiv1.Node
-	releasedGroup string
-	// places has a confirmed node for each pod of the last node to be released.
-	places   map[types.UID]string
+	// released has the nodes that the planner sees in this loop, and seats the pods of the last to be released.
+	released []host
+	seats    map[types.NamespacedName]seat
 	misfits  int
 	deadline time.Time
 }
@@ -50,7 +48,7 @@ type leaver struct {
 func (a *action) removes(name string) bool { return a != nil && slices.Contains(a.waiting, name) }
 
 func (a *action) lifts(group string) bool {
-	return a != nil && a.released != nil && a.releasedGroup == group
+	return a != nil && slices.ContainsFunc(a.released, func(h host) bool { return h.view.ID == group })
 }
 
 func (a *action) bought(group string, node *apiv1.Node) bool {
@@ -135,11 +133,10 @@ func (c *consolidator) advance(ctx context.Context, nodes []*framework.NodeInfo,
 		a.fresh = nil
 	}
 	var present []string
-	tainted := true
 	for _, info := range nodes {
 		node := info.Node()
 		if a.removes(node.Name) {
-			present, tainted = append(present, node.Name), tainted && isShunned(node)
+			present = append(present, node.Name)
 		} else if !a.ready && !isUpcoming(info) && takesPods(node) && a.bought(c.groupOf(node), node) {
 			a.fresh = append(a.fresh, node.Name)
 		}
@@ -151,7 +148,7 @@ func (c *consolidator) advance(ctx context.Context, nodes []*framework.NodeInfo,
 		c.extend()
 	}
 	// The loop after a drain may not yet see the pods that replace the evicted ones.
-	a.calm = !draining && tainted
+	a.calm = !draining
 	if why := c.obstacle(ctx, draining); why != "" || len(a.waiting) == 0 && !draining {
 		c.end(ctx, why)
 	}
@@ -180,7 +177,8 @@ func (c *consolidator) obstacle(ctx context.Context, draining bool) string {
 				}
 				return fmt.Sprintf("the new nodes cost %.4f an hour, more than expected", spent)
 			}
-			a.ready, a.calm = true, false
+			c.assign()
+			a.ready = true
 			c.extend()
 		}
 	}
@@ -190,13 +188,31 @@ func (c *consolidator) obstacle(ctx context.Context, draining bool) string {
 	case !c.Hours.include(time.Now()):
 		return "the allowed hours are over"
 	case a.misfits >= misfitLoops:
-		return "the remaining pods are no longer sure to fit"
+		return misfit
 	case time.Now().Before(a.deadline):
 		return ""
 	case a.ready:
 		return "no further node could be drained in time"
 	default:
 		return "the new nodes were not ready in time"
+	}
+}
+
+// assign gives the planned nodes' pods to the nodes that have come, by group and, where it can, by zone.
+func (c *consolidator) assign() {
+	a := c.action
+	fresh, planned := slices.Clone(a.fresh), slices.Clone(a.planned)
+	for _, anyZone := range []bool{false, true} {
+		for i, o := range a.buy {
+			at := slices.IndexFunc(fresh, func(name string) bool {
+				info, err := c.core.ClusterSnapshot.GetNodeInfo(name)
+				return err == nil && c.groupOf(info.Node()) == o.view.ID && (anyZone || zoneOf(info) == o.zone)
+			})
+			if at >= 0 && planned[i] != "" {
+				a.places.rename(planned[i], fresh[at])
+				fresh, planned[i] = slices.Delete(fresh, at, at+1), ""
+			}
+		}
 	}
 }
 
@@ -207,67 +223,6 @@ func (c *consolidator) spent(names []string) (perHour float64) {
 		}
 	}
 	return perHour
-}
-
-// release picks the node that the planner may drain in this loop, if any. The cluster has changed since the
-// proposal, so all is checked again.
-func (c *consolidator) release(ctx context.Context) {
-	a := c.action
-	a.released = nil
-	if !a.ready || !a.calm || c.deleting() || !c.Hours.include(time.Now()) {
-		return
-	}
-	h, err := c.next(ctx)
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot choose the next node to consolidate")
-	}
-	if h != nil {
-		a.released, a.releasedGroup, a.misfits = h.Node(), h.view.ID, 0
-	}
-}
-
-func (c *consolidator) next(ctx context.Context) (*host, error) {
-	a := c.action
-	budgets, err := c.budgets()
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := c.core.ClusterSnapshot.ListNodeInfos()
-	if err != nil {
-		return nil, err
-	}
-	// Pods that the core has put on nodes that are still to come may yet take the room.
-	if slices.ContainsFunc(nodes, isUpcoming) {
-		return nil, nil
-	}
-	staying := slices.DeleteFunc(slices.Clone(nodes), func(node *framework.NodeInfo) bool { return a.removes(node.Node().Name) })
-	misfit := false
-	for _, name := range a.waiting {
-		info, err := c.core.ClusterSnapshot.GetNodeInfo(name)
-		if err != nil || !slices.ContainsFunc(c.candidates, func(node *apiv1.Node) bool { return node.Name == name }) {
-			continue
-		}
-		h, ok := c.drainable(ctx, info, budgets)
-		if !ok || !canSpare([]host{h}) {
-			continue
-		}
-		p := draw([]host{h}, staying, nil)
-		if moves, safe := p.Drain(0); safe {
-			refused, err := p.confirm(ctx, c.core.ClusterSnapshot, packing.Change{Remove: []int{0}, Moves: moves})
-			if err != nil {
-				return nil, err
-			}
-			if refused < 0 {
-				a.places = p.places
-				return &h, nil
-			}
-		}
-		misfit = true
-	}
-	if misfit {
-		a.misfits++
-	}
-	return nil, nil
 }
 
 // end closes the action. why is empty if it ran its course.
@@ -284,6 +239,8 @@ func (c *consolidator) end(ctx context.Context, why string) {
 	}
 	if why == "" && removed < len(a.begun) {
 		why = "a drain failed"
+	} else if why == "" && removed < len(a.remove) {
+		why = misfit
 	}
 	if removed == 0 {
 		// The new nodes are spares that the core removes. Trying the same again would only buy more.

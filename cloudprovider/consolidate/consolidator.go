@@ -47,6 +47,7 @@ type consolidator struct {
 	setbacks setbacks
 	spot     spotWatch
 	action   *action
+	usher    *usher
 	// vetting is set when the core wants to drain a node of its own choice. A search comes first, as it may know a
 	// way that moves those pods only once. The core goes ahead once vettings reaches mostVettings.
 	vetting  bool
@@ -61,10 +62,7 @@ type consolidator struct {
 func (c *consolidator) step(ctx context.Context, result *downstatus.ScaleDownStatus) {
 	vetting := c.vetting
 	if c.vetting = false; vetting {
-		// Empty nodes that are going at the same time are soon out of the way.
-		if c.vettings++; !c.deleting() {
-			c.vettings = mostVettings
-		}
+		c.vettings++
 	}
 	nodes, err := c.core.ClusterSnapshot.ListNodeInfos()
 	if err != nil {
@@ -76,6 +74,10 @@ func (c *consolidator) step(ctx context.Context, result *downstatus.ScaleDownSta
 	if c.action != nil {
 		c.advance(ctx, nodes, result)
 		return
+	}
+	// Empty nodes that are going at the same time are soon out of the way, and so are pods.
+	if vetting = vetting && !c.deleting() && !c.pace.falling(); vetting {
+		c.vettings = mostVettings
 	}
 	idle := result.Result == downstatus.ScaleDownNoNodeDeleted && !c.deleting() && !c.growing(ctx)
 	if !idle || !c.Hours.include(time.Now()) || !vetting && !c.pace.due(c.wait) {

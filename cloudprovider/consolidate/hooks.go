@@ -39,12 +39,13 @@ type Options struct {
 
 // Install wraps the core's scale-down. It comes last, so that it sees what the other hooks let through.
 // With consolidation off it only removes the taints that an earlier process may have left.
-func Install(core *coreoptions.AutoscalerOptions, opts Options) {
+func Install(ctx context.Context, core *coreoptions.AutoscalerOptions, opts Options) {
 	opts.Settings = opts.withDefaults()
 	hooks := core.Processors
 	c := &consolidator{
 		Options: opts, rules: core.DrainabilityRules, deleteOptions: core.DeleteOptions, config: hooks.NodeGroupConfigProcessor,
 		wait: max(core.NodeGroupDefaults.ScaleDownUnneededTime, 3*core.ScanInterval), setbacks: setbacks{},
+		usher: startUsher(ctx, *core.AutoscalingKubeClients, core.MaxPodEvictionTime/2),
 	}
 	hooks.ScaleDownStatusProcessor = loopEnd{hooks.ScaleDownStatusProcessor, c}
 	if !opts.Enabled && !opts.DryRun {
@@ -60,6 +61,7 @@ func Install(core *coreoptions.AutoscalerOptions, opts Options) {
 	hooks.ScaleDownSetProcessor = deletions{hooks.ScaleDownSetProcessor, c}
 	hooks.NodeGroupConfigProcessor = lifted{hooks.NodeGroupConfigProcessor, c}
 	core.ClusterSnapshot = guided{core.ClusterSnapshot, c}
+	core.AutoscalingKubeClients.ClientSet = paced{core.AutoscalingKubeClients.ClientSet, c.usher}
 	// The planner shelves a node for which it has found no room, even after we have bought some.
 	core.UnremovableNodeRecheckTimeout = min(core.UnremovableNodeRecheckTimeout, max(c.wait/10, core.ScanInterval))
 }
@@ -89,7 +91,7 @@ func (l loopEnd) Process(ctx context.Context, core *cacontext.AutoscalingContext
 	if l.c.core != nil {
 		l.c.step(ctx, result)
 	}
-	retaint(ctx, core, l.c.action)
+	l.c.usher.follow(l.c.action.seating())
 }
 
 // UpdateScaleDownCandidates notes the nodes whose unneeded timers are running.
@@ -100,7 +102,7 @@ func (c *consolidator) UpdateScaleDownCandidates(_ context.Context, unneeded []*
 	}
 }
 
-// candidates hides an action's nodes from the planner, but for the one whose turn it is.
+// candidates hides an action's nodes from the planner, but for those whose turn it is.
 type candidates struct {
 	nodes.ScaleDownNodeProcessor
 	c *consolidator
@@ -115,13 +117,14 @@ func (p candidates) GetScaleDownCandidates(ctx context.Context, core *cacontext.
 		return list, err
 	}
 	c.release(ctx)
+	shuns := a.seating().shuns
 	list = slices.DeleteFunc(slices.Clone(list), func(node *apiv1.Node) bool {
 		group := c.groupOf(node)
 		// Lifted limits are a whole group's. Its unneeded nodes stay in sight, to keep their timers.
-		return a.removes(node.Name) || a.bought(group, node) || a.lifts(group) && !c.unneeded[node.Name]
+		return a.removes(node.Name) || shuns[node.Name] == reserved || a.bought(group, node) || a.lifts(group) && !c.unneeded[node.Name]
 	})
-	if a.released != nil {
-		list = slices.Insert(list, 0, a.released)
+	for _, h := range slices.Backward(a.released) {
+		list = slices.Insert(list, 0, h.Node())
 	}
 	return list, nil
 }
@@ -135,9 +138,9 @@ func (p candidates) GetPodDestinationCandidates(core *cacontext.AutoscalingConte
 	return list, err
 }
 
-// guided has the core's simulations try the places that we have confirmed, and then the nodes without our soft taints.
-// Left alone they take any node that fits, and may fill a new one with pods that the scheduler will put in the gaps on
-// others. The planner would then refuse a sound drain, or a scale-up would buy a node for the rest.
+// guided has the core's simulations try the places that we have confirmed, and then the nodes that stay.
+// Left alone they take any node that fits. The planner would then refuse a sound drain, or a scale-up would buy a
+// node for the rest.
 type guided struct {
 	clustersnapshot.ClusterSnapshot
 	c *consolidator
@@ -157,7 +160,7 @@ func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapsho
 		}
 	}
 	preferred := opts
-	preferred.IsNodeAcceptable = func(node *framework.NodeInfo) bool { return acceptable(node) && !isShunned(node.Node()) }
+	preferred.IsNodeAcceptable = func(node *framework.NodeInfo) bool { return acceptable(node) && shunOf(node.Node()) != leaving }
 	if name, err := g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, preferred); err == nil {
 		return name, nil
 	}
@@ -186,7 +189,7 @@ func (p deletions) FilterUnremovableNodes(ctx context.Context, core *cacontext.A
 	return allowed, append(unremovable, held...)
 }
 
-// lifted suspends the utilisation threshold and the unneeded time for the group of the node whose turn it is.
+// lifted suspends the utilisation threshold and the unneeded time for the groups of the nodes whose turn it is.
 type lifted struct {
 	nodegroupconfig.NodeGroupConfigProcessor
 	c *consolidator

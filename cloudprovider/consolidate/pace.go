@@ -44,11 +44,19 @@ func (p *pace) observe(nodes []*framework.NodeInfo, wait time.Duration) {
 	p.history = append(slices.DeleteFunc(p.history, func(s sample) bool { return now.at.Sub(s.at) >= wait }), now)
 }
 
+func (d demand) below(other demand, share float64) bool {
+	return float64(d.milliCPU) < (1-share)*float64(other.milliCPU) || float64(d.memory) < (1-share)*float64(other.memory)
+}
+
+// falling reports whether requests have fallen since the last loop.
+func (p *pace) falling() bool {
+	n := len(p.history)
+	return n > 1 && p.history[n-1].below(p.history[n-2].demand, dip/5)
+}
+
 func (p *pace) due(wait time.Duration) bool {
 	now, since := p.history[len(p.history)-1], time.Since(p.last)
-	dipped := slices.ContainsFunc(p.history, func(s sample) bool {
-		return float64(now.milliCPU) < (1-dip)*float64(s.milliCPU) || float64(now.memory) < (1-dip)*float64(s.memory)
-	})
+	dipped := slices.ContainsFunc(p.history, func(s sample) bool { return now.below(s.demand, dip) })
 	return p.again || since >= patience*wait || since >= wait && now.demand != p.seen && !dipped
 }
 

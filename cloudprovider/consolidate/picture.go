@@ -2,21 +2,14 @@ package consolidate
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"slices"
 
 	apiv1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
-	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
-	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
 
@@ -33,58 +26,34 @@ type picture struct {
 	nodes   []*framework.NodeInfo
 	movable []host
 	offers  []offer
+	// scatter is true if the rules keep replicas apart that have not asked for it.
+	scatter bool
 	// rules go with Classes, and pods has each movable host's pods by class.
 	rules []rule
 	pods  []map[int][]*apiv1.Pod
-	// places has the node that the last confirmation found for each pod.
-	places map[types.UID]string
 }
-
-// rule is a quick test of where a class may run. The scheduler's own filters confirm each result that is used.
-type rule struct {
-	pod      *apiv1.Pod
-	affinity nodeaffinity.RequiredNodeAffinity
-	// zone keeps pods to which zones matter in the one that they are in, where volumes and spread are sure to hold.
-	zone string
-}
-
-func (r rule) admits(node *apiv1.Node, zone string) bool {
-	if r.zone != "" && r.zone != zone {
-		return false
-	}
-	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, r.pod.Spec.Tolerations,
-		func(t *apiv1.Taint) bool { return t.Effect != apiv1.TaintEffectPreferNoSchedule }, true)
-	matches, err := r.affinity.Match(node)
-	return !repelled && matches && err == nil
-}
-
-func zoneOf(node *framework.NodeInfo) string { return node.Node().Labels[apiv1.LabelTopologyZone] }
 
 // draw describes the movable hosts, the other nodes with the most room for their pods, and the offers.
-func draw(movable []host, all []*framework.NodeInfo, offers []offer) *picture {
-	p := &picture{movable: movable, offers: offers}
+func draw(movable []host, all []*framework.NodeInfo, offers []offer, scatter bool) *picture {
+	p := &picture{movable: movable, offers: offers, scatter: scatter}
 	var moving []*apiv1.Pod
 	for _, h := range movable {
 		moving = append(moving, h.moving...)
 	}
 	axes := measure.AxesOf(moving)
 
+	owners := survey(movable, all)
 	byKey, byOwner := map[string]int{}, map[types.UID][]int{}
 	for _, h := range movable {
 		pods := map[int][]*apiv1.Pod{}
 		for _, pod := range h.moving {
 			class, key := axes.Class(pod)
-			r := rule{pod: pod}
-			if zonal.MindsZone(pod) {
-				r.zone = zoneOf(h.NodeInfo)
-			}
-			key += r.zone
+			r, perNode := owners.ruleOf(pod, h, scatter && class.Spreads)
+			class.PerNode, key = cmp.Or(class.PerNode, perNode), key+r.key()
 			if _, found := byKey[key]; !found {
 				byKey[key], r.affinity = len(p.Classes), nodeaffinity.GetRequiredNodeAffinity(pod)
 				p.Classes, p.rules = append(p.Classes, class), append(p.rules, r)
-				if owner := metav1.GetControllerOf(pod); owner != nil {
-					byOwner[owner.UID] = append(byOwner[owner.UID], byKey[key])
-				}
+				byOwner[measure.Owner(pod)] = append(byOwner[measure.Owner(pod)], byKey[key])
 			}
 			pods[byKey[key]] = append(pods[byKey[key]], pod)
 		}
@@ -109,7 +78,7 @@ func draw(movable []host, all []*framework.NodeInfo, offers []offer) *picture {
 }
 
 func (p *picture) describe(node *framework.NodeInfo, axes measure.Axes) packing.Host {
-	h := packing.Host{Capacity: axes.Allocatable(node), Free: axes.Free(node), Pods: make([]int, len(p.rules)), Shunned: isShunned(node.Node())}
+	h := packing.Host{Free: axes.Free(node), Pods: make([]int, len(p.rules))}
 	for _, r := range p.rules {
 		h.Admits = append(h.Admits, r.admits(node.Node(), zoneOf(node)))
 	}
@@ -136,11 +105,9 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 		if !useful {
 			continue
 		}
-		for _, pod := range node.Pods() {
-			if owner := metav1.GetControllerOf(pod.Pod); owner != nil {
-				for _, class := range byOwner[owner.UID] {
-					h.Pods[class]++
-				}
+		for _, pod := range node.GetPods() {
+			for _, class := range byOwner[measure.Owner(pod.GetPod())] {
+				h.Pods[class]++
 			}
 		}
 		h.Fixed = true
@@ -150,57 +117,28 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 	}
 }
 
-// confirm plays a change in the core's scheduler simulation, host by host. It returns the first host with a pod
-// that is refused, or -1.
-func (p *picture) confirm(ctx context.Context, cluster clustersnapshot.ClusterSnapshot, change packing.Change) (int, error) {
-	cluster.Fork()
-	defer cluster.Revert()
-	p.places = map[types.UID]string{}
-	var names []string
-	for _, node := range p.nodes {
-		names = append(names, node.Node().Name)
-	}
-	for i, kind := range change.Buy {
-		node, err := measure.AddNode(ctx, cluster, p.offers[kind].template, i)
-		if err != nil {
-			return 0, err
+// occupied returns those of the movable hosts that have pods to move.
+func (p *picture) occupied(indexes []int) []host {
+	hosts := make([]host, 0, len(indexes))
+	for _, i := range indexes {
+		if len(p.movable[i].moving) > 0 {
+			hosts = append(hosts, p.movable[i])
 		}
-		names = append(names, node.Name)
 	}
-	open := slices.Clone(names)
-	for _, from := range change.Remove {
-		open = slices.DeleteFunc(open, func(name string) bool { return name == names[from] })
-	}
-	elsewhere := clustersnapshot.SchedulingOptions{IsNodeAcceptable: func(node *framework.NodeInfo) bool {
-		return slices.Contains(open, node.Node().Name)
-	}}
+	return hosts
+}
 
-	for _, from := range change.Remove {
-		var placements []measure.Placement
-		dealt := map[int]int{}
-		for _, move := range change.Moves {
-			if move.From != from {
-				continue
-			}
-			pod := p.pods[from][move.Class][dealt[move.Class]]
-			dealt[move.Class]++
-			if err := cluster.UnschedulePod(pod.Namespace, pod.Name, names[from]); err != nil {
-				return 0, fmt.Errorf("simulating the drain of %s: %w", names[from], err)
-			}
-			placements = append(placements, measure.Placement{Pod: pod, Node: names[move.To]})
-			p.places[pod.UID] = names[move.To]
-		}
-		// A rule that the picture does not show may only send a pod to another node.
-		for _, refused := range measure.Confirm(cluster, placements) {
-			node, refusal := cluster.SchedulePodOnAnyNodeMatching(refused.Unbound(), elsewhere)
-			if refusal != nil {
-				return from, nil //nolint:nilerr // A refusal is an answer.
-			}
-			p.places[refused.Pod.UID] = node
-		}
-		if err := cluster.RemoveNodeInfo(ctx, names[from]); err != nil {
-			return 0, fmt.Errorf("simulating the removal of %s: %w", names[from], err)
+// places names the node that a change gives to each pod. planned has the names of its new nodes.
+func (p *picture) places(change packing.Change, planned []string) places {
+	result, dealt := places{}, map[[2]int]int{}
+	for _, move := range change.Moves {
+		lot := [2]int{move.From, move.Class}
+		pod := p.pods[move.From][move.Class][dealt[lot]]
+		if dealt[lot]++; move.To < len(p.nodes) {
+			result[pod.UID] = p.nodes[move.To].Node().Name
+		} else {
+			result[pod.UID] = planned[move.To-len(p.nodes)]
 		}
 	}
-	return -1, nil
+	return result
 }

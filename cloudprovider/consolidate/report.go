@@ -32,7 +32,16 @@ var (
 		Help: "Hourly savings: expected and realised are sums over the ended consolidations, and possible is the dry run's latest.",
 	}, []string{"kind"})
 
-	registerMetrics = sync.OnceFunc(func() { legacyregistry.MustRegister(actions, podsMoved, savings) })
+	registerMetrics = sync.OnceFunc(func() {
+		legacyregistry.MustRegister(actions, podsMoved, savings)
+		// A series that starts at its first increase would not show that increase.
+		for _, result := range []string{"finished", "abandoned"} {
+			actions.WithLabelValues(result)
+		}
+		for _, kind := range []string{"expected", "realised", "possible"} {
+			savings.WithLabelValues(kind)
+		}
+	})
 )
 
 // report is all that a dry run does. p is nil if there is nothing to save.

@@ -1,6 +1,7 @@
 package consolidate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,8 +9,10 @@ import (
 
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
@@ -19,8 +22,12 @@ const (
 	searchSteps = 40_000_000
 	// searchAttempts allows for changes that the scheduler's filters refuse.
 	searchAttempts = 3
-	// toll is the saving that each pod moved must bring, as a share of what the average pod costs.
-	toll = 0.2
+	// Each pod moved must save billToll of what all the pods in the picture cost. As a share of what the average pod
+	// costs, that is kept between leastToll and mostToll.
+	billToll            = 0.001
+	leastToll, mostToll = 0.1, 0.3
+	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
+	gatherSaving = 0.25
 	// jobToll is how many pods one of a Job counts for, as it loses its work.
 	jobToll = 4
 )
@@ -30,6 +37,12 @@ type proposal struct {
 	// remove is in the order of draining. buy has an entry for each new node.
 	remove []host
 	buy    []offer
+	// spare has the empty nodes that the change does without. The core removes them in its own time.
+	spare []string
+	// places calls each new node by its name in planned.
+	places  places
+	planned []string
+	scatter bool
 	// price is that of the nodes to remove, and saving what is left of it after paying for the new ones.
 	price, saving float64
 }
@@ -60,29 +73,31 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 	if err != nil {
 		return nil, err
 	}
-	p := draw(movable, nodes, offers)
-	c.appraise(p)
-	p.Allows = func(remove, buy []int) bool { return c.allows(p, remove, buy, len(nodes)) }
-	for attempt := 1; attempt <= searchAttempts; attempt++ {
-		change := p.Consolidate(searchSteps / attempt)
-		// Empty nodes are in the picture so that keeping one has its price. The core removes them in its own time.
-		if !slices.ContainsFunc(change.Remove, func(i int) bool { return len(movable[i].moving) > 0 }) {
-			break
-		}
-		refused, err := p.confirm(ctx, c.core.ClusterSnapshot, change)
-		if err != nil {
-			return nil, err
-		}
-		if refused < 0 {
-			c.skipped = 0
-			return c.propose(p, change), nil
-		}
-		p.Hosts[refused].Fixed = true
-		c.setBack(movable[refused].name())
+	scatter := !fitsOneNode(nodes, offers)
+	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), c.MinSaving, searchSteps, len(nodes))
+	if found == nil && err == nil && scatter {
+		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(c.MinSaving, gatherSaving), searchSteps/4, len(nodes))
 	}
-	// The rest of a large cluster has yet to be searched.
-	if c.skipped > 0 {
+	if found != nil {
+		c.skipped = 0
+	} else if c.skipped > 0 {
+		// The rest of a large cluster has yet to be searched.
 		c.pace.seen = demand{}
+	}
+	return found, err
+}
+
+// best returns the best change in a picture that the scheduler's filters accept, or nil.
+func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps, clusterSize int) (*proposal, error) {
+	c.appraise(p)
+	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, clusterSize) }
+	for attempt := 1; attempt <= searchAttempts; attempt++ {
+		found, refused, err := c.confirmed(ctx, p, p.Consolidate(steps/attempt))
+		if refused == "" {
+			return found, err
+		}
+		p.Hosts[slices.IndexFunc(p.movable, func(h host) bool { return h.name() == refused })].Fixed = true
+		c.setBack(refused)
 	}
 	return nil, nil
 }
@@ -107,6 +122,7 @@ func (c *consolidator) appraise(p *picture) {
 		}
 	}
 	flatten(spot)
+	toll := min(max(billToll*pods, leastToll), mostToll)
 	for i, h := range p.movable {
 		// Where dear pods raise the average, the cheap ones on a small node must still be able to move.
 		each := min(used/max(pods, 1), p.Hosts[i].Price/float64(max(len(h.moving), 1)))
@@ -128,17 +144,8 @@ func (c *consolidator) allows(p *picture, remove, buy []int, clusterSize int) bo
 	if len(buy) > c.MaxNodes || len(buy) > 0 && c.core.MaxNodesTotal > 0 && clusterSize+len(buy) > c.core.MaxNodesTotal {
 		return false
 	}
-	var price, spent float64
-	occupied := make([]host, 0, len(remove))
-	for _, i := range remove {
-		if h := p.movable[i]; len(h.moving) > 0 {
-			occupied, price = append(occupied, h), price+p.Hosts[i].Price
-		}
-	}
-	for _, kind := range buy {
-		spent += p.Kinds[kind].Price
-	}
-	if len(occupied) > c.MaxNodes || price-spent < c.MinSaving*price {
+	occupied := p.occupied(remove)
+	if len(occupied) > c.MaxNodes {
 		return false
 	}
 	for _, kind := range buy {
@@ -148,24 +155,52 @@ func (c *consolidator) allows(p *picture, remove, buy []int, clusterSize int) bo
 				count++
 			}
 		}
-		// Growing a group can start its cool-down and change which of its zones may shrink.
-		if count > o.room || slices.ContainsFunc(occupied, func(h host) bool { return h.view.ID == o.view.ID }) {
+		// Growing a group that is kept level changes which of its zones may shrink.
+		level := o.view.Rebalances && len(o.view.Template.Zones) > 1
+		if count > o.room || level && slices.ContainsFunc(occupied, func(h host) bool { return h.view.ID == o.view.ID }) {
 			return false
 		}
 	}
 	return canSpare(occupied)
 }
 
-func (c *consolidator) propose(p *picture, change packing.Change) *proposal {
-	var result proposal
+// confirmed turns a change into a proposal. It returns none if no pod would move, or if the scheduler's filters
+// refuse one, whose node it then names.
+func (c *consolidator) confirmed(ctx context.Context, p *picture, change packing.Change) (_ *proposal, refused string, _ error) {
+	result, closed := &proposal{remove: p.occupied(change.Remove), scatter: p.scatter}, sets.New[string]()
+	if len(result.remove) == 0 {
+		return nil, "", nil
+	}
+	// The nodes that save most for each pod go first, in case the action is cut short.
+	gain := func(h host) float64 { return c.Cost.Saving(h.Node()) / float64(len(h.moving)) }
+	slices.SortStableFunc(result.remove, func(a, b host) int { return cmp.Compare(gain(b), gain(a)) })
 	for _, i := range change.Remove {
-		if h := p.movable[i]; len(h.moving) > 0 {
-			result.remove, result.price = append(result.remove, h), result.price+c.Cost.Saving(h.Node())
+		h := p.movable[i]
+		if closed.Insert(h.name()); len(h.moving) == 0 {
+			result.spare = append(result.spare, h.name())
+		} else {
+			result.price += c.Cost.Saving(h.Node())
 		}
 	}
 	result.saving = result.price
-	for _, kind := range change.Buy {
-		result.buy, result.saving = append(result.buy, p.offers[kind]), result.saving-p.offers[kind].perHour
+
+	cluster := c.core.ClusterSnapshot
+	cluster.Fork()
+	defer cluster.Revert()
+	for i, kind := range change.Buy {
+		o := p.offers[kind]
+		node, err := measure.AddNode(ctx, cluster, o.template, i)
+		if err != nil {
+			return nil, "", err
+		}
+		result.buy, result.planned, result.saving = append(result.buy, o), append(result.planned, node.Name), result.saving-o.perHour
 	}
-	return &result
+	result.places = p.places(change, result.planned)
+	switch at, err := result.places.confirm(ctx, cluster, result.remove, closed); {
+	case err != nil:
+		return nil, "", err
+	case at >= 0:
+		return nil, result.remove[at].name(), nil
+	}
+	return result, "", nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	defaultMinSaving = 0.1
+	defaultMinSaving = 0.03
 	defaultMaxNodes  = 30
 )
 
@@ -37,7 +37,7 @@ func (s *Settings) AddFlags(fs *pflag.FlagSet) {
 	fs.Float64Var(&s.MinSaving, "consolidation-min-saving", s.MinSaving,
 		"Share of the removed nodes' price that a consolidation must save.")
 	fs.IntVar(&s.MaxNodes, "consolidation-max-nodes", s.MaxNodes,
-		"Most nodes that one consolidation removes, and most that it buys. They are drained one at a time.")
+		"Most nodes that one consolidation removes, and most that it buys.")
 	fs.Var(&s.Hours, "consolidation-hours",
 		"Times of day in UTC when consolidation may evict, such as 22:00-06:00,12:00-13:00. The default is always.")
 }

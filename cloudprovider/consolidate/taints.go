@@ -5,50 +5,59 @@ import (
 	"slices"
 
 	apiv1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
-	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 )
 
-// The scheduler prefers the nodes with the fewest soft taints. So evicted pods first fill the gaps on the nodes that
-// stay, then the new nodes, which have one, and only then land on nodes that are still to be drained, which have
-// both. The core's own soft taint will not do: it reaches only nodes that its planner can empty all at once.
-// The core leaves taints with this prefix out of its templates.
+// shun is the number of our soft taints on a node. The scheduler prefers nodes with fewer, by up to 300 points for
+// the worst. It takes three of the four to outweigh its preferences for empty nodes and for spreading.
+type shun int
+
 const (
-	consolidatingTaint = taints.StatusTaintPrefix + "plimsoll-consolidating"
-	leavingTaint       = taints.StatusTaintPrefix + "plimsoll-leaving"
+	// open nodes are left alone.
+	open shun = 0
+	// reserved nodes keep room for pods that are yet to be evicted.
+	reserved shun = 3
+	// leaving nodes are the last resort.
+	leaving shun = 4
 )
 
-func isShunned(node *apiv1.Node) bool { return taints.HasTaint(node, consolidatingTaint) }
-
-// retaint gives the action's nodes their taints and takes them off all others. A failure is tried again next loop.
-func retaint(ctx context.Context, core *cacontext.AutoscalingContext, a *action) {
-	nodes, err := core.AllNodeLister().List()
-	if err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot list the nodes to taint")
-		return
-	}
-	for _, node := range nodes {
-		var missing []apiv1.Taint
-		var stale []string
-		for _, key := range [...]string{consolidatingTaint, leavingTaint} {
-			wanted := a.removes(node.Name) || key == consolidatingTaint && a != nil && slices.Contains(a.fresh, node.Name)
-			if has := taints.HasTaint(node, key); wanted && !has {
-				missing = append(missing, apiv1.Taint{Key: key, Effect: apiv1.TaintEffectPreferNoSchedule})
-			} else if has && !wanted {
-				stale = append(stale, key)
-			}
-		}
-		// The core's functions log their own failures.
-		switch {
-		case len(missing) > 0:
-			_, _ = taints.AddTaints(ctx, node, core.ClientSet, missing, false)
-		case len(stale) > 0 && !taints.HasToBeDeletedTaint(node) && !a.draining(node.Name):
-			_, _ = taints.CleanTaints(ctx, node, core.ClientSet, stale, false)
-		}
-	}
+// The core leaves taints with this prefix out of its templates.
+var softTaints = [leaving]string{
+	taints.StatusTaintPrefix + "plimsoll-consolidating-1",
+	taints.StatusTaintPrefix + "plimsoll-consolidating-2",
+	taints.StatusTaintPrefix + "plimsoll-consolidating-3",
+	taints.StatusTaintPrefix + "plimsoll-leaving",
 }
 
-func (a *action) draining(name string) bool {
-	return a != nil && slices.ContainsFunc(a.begun, func(l leaver) bool { return l.node.Name == name })
+func shunOf(node *apiv1.Node) (n shun) {
+	for _, taint := range node.Spec.Taints {
+		if slices.Contains(softTaints[:], taint.Key) {
+			n++
+		}
+	}
+	return n
+}
+
+// retaint gives a node that many soft taints. The core's own comes off, as it would blur the ranks.
+func retaint(ctx context.Context, client kubernetes.Interface, cached *apiv1.Node, n shun) error {
+	nodes, node := client.CoreV1().Nodes(), cached.DeepCopy()
+	return retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		if node == nil {
+			if node, err = nodes.Get(ctx, cached.Name, metav1.GetOptions{}); err != nil {
+				return err
+			}
+		}
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t apiv1.Taint) bool {
+			return slices.Contains(softTaints[:], t.Key) || n == reserved && t.Key == taints.DeletionCandidateTaintKey
+		})
+		for _, key := range softTaints[:n] {
+			node.Spec.Taints = append(node.Spec.Taints, apiv1.Taint{Key: key, Effect: apiv1.TaintEffectPreferNoSchedule})
+		}
+		_, err = nodes.Update(ctx, node, metav1.UpdateOptions{})
+		node = nil
+		return err
+	})
 }

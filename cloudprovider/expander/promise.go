@@ -6,7 +6,6 @@ import (
 	"time"
 
 	apiv1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/cluster-autoscaler/pkg/clusterstate"
 	corecontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -44,7 +43,7 @@ func (p *promises) make(bought *status.ScaleUpStatus) {
 	for _, pod := range bought.PodsTriggeredScaleUp {
 		// The cloud may choose other zones than the plan did.
 		if !zonal.MindsZone(pod) {
-			made.pods[ownerOf(pod)]++
+			made.pods[measure.Owner(pod)]++
 		}
 	}
 	p.open = append(p.open, made)
@@ -70,7 +69,7 @@ func (p *promises) Process(ctx context.Context, core *corecontext.AutoscalingCon
 	owed := p.owed(upcoming)
 	var promised, others []*apiv1.Pod
 	for _, pod := range pending {
-		if owed[ownerOf(pod)]--; owed[ownerOf(pod)] >= 0 {
+		if owed[measure.Owner(pod)]--; owed[measure.Owner(pod)] >= 0 {
 			promised = append(promised, pod)
 		} else {
 			others = append(others, pod)
@@ -94,17 +93,10 @@ func (p *promises) owed(upcoming []*framework.NodeInfo) map[types.UID]int {
 	}
 	for _, node := range upcoming {
 		for _, pod := range node.Pods() {
-			owed[ownerOf(pod.Pod)]--
+			owed[measure.Owner(pod.Pod)]--
 		}
 	}
 	return owed
-}
-
-func ownerOf(pod *apiv1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.UID
-	}
-	return pod.UID
 }
 
 func (p promise) includes(upcoming *framework.NodeInfo) bool {

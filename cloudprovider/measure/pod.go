@@ -7,6 +7,7 @@ import (
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
@@ -26,6 +27,14 @@ func (a Axes) Class(pod *apiv1.Pod) (class packing.Class, key string) {
 	class.Spreads = len(pod.Spec.TopologySpreadConstraints) == 0 &&
 		slices.Contains([]string{"ReplicaSet", "StatefulSet", "ReplicationController"}, owner.Kind)
 	return class, fmt.Sprint(owner.UID, class)
+}
+
+// Owner is the UID of a pod's controller, or else its own.
+func Owner(pod *apiv1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID
+	}
+	return pod.UID
 }
 
 // MustSpread reports whether a pod has a hard rule that spreads its kind over a topology.
