@@ -71,13 +71,21 @@ func Refused(err error) bool {
 		return false
 	}
 	// EC2 throttles with a 503.
-	return status(err)/100 == 4 || IsThrottled(err) || lacksCredentials(err)
+	return status(err)/100 == 4 && !unfinished(err) || IsThrottled(err) || lacksCredentials(err)
+}
+
+// unfinished reports the errors that have a 4xx status although they turn nothing down.
+func unfinished(err error) bool {
+	_, timedOut := retry.DefaultRetryableErrorCodes[anyCode(err)]
+	return timedOut || status(err) == http.StatusRequestTimeout || anyCode(err) == "IdempotentCallInProgress"
 }
 
 // Misconfigured reports whether a call failed for a reason that waiting will not cure: there are no credentials,
-// or AWS turned it down for anything but its rate.
+// or AWS turned it down for anything but a passing cause.
 func Misconfigured(err error) bool {
-	return (status(err)/100 == 4 || status(err) == 0 && lacksCredentials(err)) && !IsThrottled(err)
+	// A page's token may expire, and STS may fail to reach the cluster's identity provider.
+	passing := IsThrottled(err) || unfinished(err) || anyCode(err) == "InvalidNextToken" || anyCode(err) == "IDPCommunicationError"
+	return (status(err)/100 == 4 || status(err) == 0 && lacksCredentials(err)) && !passing
 }
 
 // unclearError marks a call of which some attempt may have been applied, whatever the last attempt says.

@@ -27,13 +27,19 @@ var describeActivities = awsclient.Action{
 func (b *Backend) recentFailure(ctx context.Context, s *state, since time.Time) (*manager.Failure, error) {
 	var activities []astypes.Activity
 	err := b.optional.Try(describeActivities, func() error {
-		page, err := b.api.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+		pages := autoscaling.NewDescribeScalingActivitiesPaginator(b.api, &autoscaling.DescribeScalingActivitiesInput{
 			AutoScalingGroupName: &s.name, MaxRecords: aws.Int32(pageSize),
 		})
-		if err == nil {
-			activities = page.Activities
+		// A page may be short, or empty. Finished activities come newest first.
+		past := func(a astypes.Activity) bool { return a.EndTime != nil && aws.ToTime(a.StartTime).Before(since) }
+		for pages.HasMorePages() && len(activities) < pageSize && !slices.ContainsFunc(activities, past) {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return err
+			}
+			activities = append(activities, page.Activities...)
 		}
-		return err
+		return nil
 	})
 
 	// Unfinished activities come first, whatever their age.

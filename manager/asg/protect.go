@@ -148,8 +148,9 @@ func (b *Backend) Tidy(ctx context.Context, group string) error {
 			return err
 		}
 	}
+	// One instance in the warm pool would fail the whole call.
 	protected := slices.DeleteFunc(s.Instances, func(i astypes.Instance) bool {
-		return !aws.ToBool(i.ProtectedFromScaleIn) || stageOf(i) == ending
+		return !aws.ToBool(i.ProtectedFromScaleIn) || stageOf(i) == ending || stageOf(i) == warm
 	})
 	if err := b.setProtection(ctx, group, ours(journal, protected), false); err != nil {
 		return fmt.Errorf("taking scale-in protection off: %w", err)

@@ -63,6 +63,19 @@ func TestFailureFromBeforeARestartDoesNotCondemnANewRequest(t *testing.T) {
 	})
 }
 
+func TestFailureBeyondAShortPageIsFound(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Max: 5}, func(s *scene) {
+		s.aws.SetQuirks(awsemu.Quirks{ShortPages: 1})
+		// The launch that works is unfinished, and so comes first.
+		s.aws.SellOutAfter(awsemu.Pool{}, 1)
+		s.increase(2)
+		time.Sleep(5 * time.Second)
+		if s.failure() == nil {
+			s.Error("no failure is shown")
+		}
+	})
+}
+
 func TestSuspendedLaunch(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Desired: 1, Max: 5}, func(s *scene) {
 		s.aws.Suspend("g", "Launch")

@@ -109,11 +109,19 @@ func filter(name string, values ...string) []ec2types.Filter {
 }
 
 func (a *accountReader) listInstances(ctx context.Context, r *reading) (map[string]pricing.Key, error) {
-	input := ec2.DescribeInstancesInput{Filters: filter("instance-state-name", "pending", "running"), MaxResults: aws.Int32(1000)}
+	input := ec2.DescribeInstancesInput{
+		Filters: filter("instance-state-name", "pending", "running"), MaxResults: aws.Int32(1000),
+		// Instances that other services manage may be hidden, and use commitments all the same.
+		IncludeManagedResources: aws.Bool(true),
+	}
 	instances := map[string]pricing.Key{}
 	err := r.pages(func(token *string) (*string, error) {
 		input.NextToken = token
 		page, err := a.options.Clients.EC2.DescribeInstances(ctx, &input)
+		if awsclient.Code(err) == "UnknownParameter" {
+			input.IncludeManagedResources = nil
+			page, err = a.options.Clients.EC2.DescribeInstances(ctx, &input)
+		}
 		if err != nil {
 			return nil, err
 		}

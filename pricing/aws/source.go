@@ -5,13 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"sync"
-	"time"
 
 	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
-	"github.com/plimsoll-autoscaler/plimsoll/finding"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
 
@@ -52,7 +49,7 @@ func New(options Options) (*Source, error) {
 	}
 	s := &Source{options: options, book: book}
 	if options.RatesFile != "" {
-		if _, err := s.loadRates(); err != nil {
+		if _, err := book.LoadRatesFile(options.RatesFile); err != nil {
 			return nil, err
 		}
 	}
@@ -98,25 +95,7 @@ func (s *Source) eachLane(work func(jobs func() []job)) {
 }
 
 func (s *Source) ratesJobs() []job {
-	return []job{{name: "negotiated rates", every: 5 * time.Minute, run: func(_ context.Context, r *reading) {
-		var err error
-		if r.changed, err = s.loadRates(); err != nil {
-			r.failures = append(r.failures, finding.Finding{
-				Code: pricing.CodeOverrideRefused, Severity: finding.Warning,
-				Cause: err.Error(), Remedy: "correct the file; until then the rates last read stay",
-			})
-		}
+	return []job{{name: "negotiated rates", every: pricing.RatesEvery, run: func(_ context.Context, r *reading) {
+		r.changed, r.failures = s.book.ReloadRatesFile(s.options.RatesFile)
 	}}}
-}
-
-func (s *Source) loadRates() (changed int, err error) {
-	file, err := os.Open(s.options.RatesFile)
-	if err != nil {
-		return 0, fmt.Errorf("reading the rates file: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	if changed, err = s.book.LoadRates(file); err != nil {
-		return 0, fmt.Errorf("reading the rates file %s: %w", s.options.RatesFile, err)
-	}
-	return changed, nil
 }

@@ -25,10 +25,12 @@ type caches struct {
 }
 
 // reader makes the calls behind the caches.
-type reader struct{ *awsclient.Clients }
+type reader struct {
+	*awsclient.Clients
+	boots boots
+}
 
-func newCaches(clients *awsclient.Clients) caches {
-	r := reader{clients}
+func newCaches(r reader) caches {
 	return caches{
 		templates:      newSingleCache("ec2:DescribeLaunchTemplateVersions", r.template),
 		configurations: newCache("autoscaling:DescribeLaunchConfigurations", 50, r.configurations),

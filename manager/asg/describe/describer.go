@@ -55,6 +55,7 @@ func (d Description) Outdated(instance astypes.Instance) bool {
 type Describer struct {
 	opts   Options
 	caches caches
+	boots  boots
 	budget *rate.Limiter
 	// turn is the index of the cache that is next in line for the budget.
 	turn    int
@@ -67,9 +68,11 @@ type Describer struct {
 
 // New returns a Describer. It starts no goroutine and makes no call.
 func New(opts Options) *Describer {
+	boots := newBoots()
 	return &Describer{
 		opts:    opts,
-		caches:  newCaches(opts.Clients),
+		caches:  newCaches(reader{opts.Clients, boots}),
+		boots:   boots,
 		budget:  rate.NewLimiter(rate.Every(time.Minute/refreshesPerMinute), refreshBurst),
 		groups:  map[string]*memory{},
 		zoneIDs: map[string]string{},

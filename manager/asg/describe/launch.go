@@ -3,7 +3,6 @@ package describe
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"strconv"
 	"strings"
@@ -73,7 +72,7 @@ func (r reader) template(ctx context.Context, key templateVersion) (answer[launc
 	if err != nil {
 		return answer[launch]{}, err
 	}
-	a := answer[launch]{value: fromTemplate(version), lifetime: lasting}
+	a := answer[launch]{value: r.fromTemplate(version), lifetime: lasting}
 	if key.number() == 0 || a.value.aliased {
 		a.lifetime = moving
 	}
@@ -87,7 +86,7 @@ func (r reader) template(ctx context.Context, key templateVersion) (answer[launc
 	key.version = strconv.FormatInt(a.value.version, 10)
 	switch resolved, err := r.templateVersion(ctx, key, true); {
 	case err == nil:
-		a.value.imageID = fromTemplate(resolved).imageID
+		a.value.imageID = r.fromTemplate(resolved).imageID
 	case judge(err) == undecided:
 		return a, err
 	}
@@ -112,13 +111,13 @@ func (r reader) templateVersion(ctx context.Context, key templateVersion, resolv
 	return out.LaunchTemplateVersions[0], nil
 }
 
-func fromTemplate(version ec2types.LaunchTemplateVersion) launch {
+func (r reader) fromTemplate(version ec2types.LaunchTemplateVersion) launch {
 	data := orZero(version.LaunchTemplateData)
 	l := launch{
 		version:      aws.ToInt64(version.VersionNumber),
 		instanceType: string(data.InstanceType),
 		requirements: data.InstanceRequirements,
-		boot:         ParseUserData(data.UserData),
+		boot:         r.boots.parse(aws.ToString(data.UserData)),
 		disks:        disks{},
 		cores:        int64(aws.ToInt32(orZero(data.CpuOptions).CoreCount)),
 		threads:      int64(aws.ToInt32(orZero(data.CpuOptions).ThreadsPerCore)),
@@ -161,17 +160,17 @@ func (r reader) configurations(ctx context.Context, names []string) (map[string]
 		}
 		for _, c := range page.LaunchConfigurations {
 			// A configuration cannot be edited, but a new one can take the name of one that was deleted.
-			found[aws.ToString(c.LaunchConfigurationName)] = answer[launch]{value: fromConfiguration(c), lifetime: moving}
+			found[aws.ToString(c.LaunchConfigurationName)] = answer[launch]{value: r.fromConfiguration(c), lifetime: moving}
 		}
 	}
 	return found, nil
 }
 
-func fromConfiguration(c astypes.LaunchConfiguration) launch {
+func (r reader) fromConfiguration(c astypes.LaunchConfiguration) launch {
 	l := launch{
 		instanceType: aws.ToString(c.InstanceType),
 		imageID:      aws.ToString(c.ImageId),
-		boot:         ParseUserData(c.UserData),
+		boot:         r.boots.parse(aws.ToString(c.UserData)),
 		disks:        disks{},
 	}
 	if aws.ToString(c.SpotPrice) != "" {
@@ -183,15 +182,6 @@ func fromConfiguration(c astypes.LaunchConfiguration) launch {
 			aws.ToString(ebs.VolumeType), ebs.VolumeSize, ebs.Iops, ebs.Throughput)
 	}
 	return l
-}
-
-// ParseUserData reads user data as EC2 takes it, in base64.
-func ParseUserData(encoded *string) userdata.Settings {
-	raw, err := base64.StdEncoding.DecodeString(aws.ToString(encoded))
-	if err != nil {
-		return userdata.Settings{Gaps: []userdata.Gap{{Setting: userdata.Everything, Reason: userdata.Malformed}}}
-	}
-	return userdata.Parse(raw)
 }
 
 // cpus is the count that the CPU options leave, or zero where there are none. EC2 requires both options.
