@@ -80,7 +80,7 @@ func (e *UnsafeError) Error() string { return e.Reason }
 // Tidier is a Backend that changes things for safety's sake and has to change them back.
 type Tidier interface {
 	// Tidy undoes such changes, once that is safe. It is a write, made after each listing in which the group is
-	// Untidy, so it also finishes what an earlier process left half done.
+	// Untidy or Queued, so it also finishes what an earlier process left half done.
 	Tidy(ctx context.Context, group string) error
 }
 
@@ -93,7 +93,9 @@ type Listing struct {
 
 // Group is a set of machines that scale together.
 type Group struct {
-	ID       string
+	ID string
+	// Name is what people call the group, where its ID is opaque. It may be empty.
+	Name     string
 	Min, Max int
 	// Instances leaves out machines that the autoscaler must not touch, such as those on standby.
 	Instances []Instance
@@ -107,6 +109,8 @@ type Group struct {
 	// Spec and Purchase are nil when the backend cannot tell what the group launches.
 	Spec     *templates.Spec
 	Purchase *pricing.Purchase
+	// StartupTaints are the keys of taints that a node has only until it is fit for pods. Spec leaves them out.
+	StartupTaints []string
 
 	// NoLaunch is the reason why the group cannot grow now, if there is one.
 	NoLaunch string
@@ -122,6 +126,8 @@ type Group struct {
 	Rebalances bool
 	// Untidy asks for a call of Tidier.Tidy.
 	Untidy bool
+	// Queued is true while writes wait behind the cloud's lock. The group is then listed, and tidied, every few seconds.
+	Queued bool
 
 	Findings []finding.Finding
 }

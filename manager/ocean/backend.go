@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
 	"github.com/plimsoll-autoscaler/plimsoll/finding"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
@@ -67,7 +69,8 @@ func (b *Backend) List(ctx context.Context, only []string) (manager.Listing, err
 		}
 	}
 	if len(only) > 0 {
-		listing.Groups = slices.DeleteFunc(listing.Groups, func(g manager.Group) bool { return !slices.Contains(only, g.ID) })
+		wanted := sets.New(only...)
+		listing.Groups = slices.DeleteFunc(listing.Groups, func(g manager.Group) bool { return !wanted.Has(g.ID) })
 	}
 	return listing, err
 }
@@ -134,10 +137,16 @@ func (b *Backend) listCluster(ctx context.Context, c *cluster, watching bool) (l
 	descriptions := b.describe(ctx, seen, specs, zones)
 
 	err = c.locked(ctx, func() error {
+		members := c.members()
+		for i := range specs {
+			if c.spec(specs[i].ID) != nil {
+				c.ledger(specs[i].ID).describe(descriptions[i], members[specs[i].ID])
+			}
+		}
+		census := c.census()
 		for i := range specs {
 			if spec := c.spec(specs[i].ID); spec != nil {
-				c.ledger(spec.ID).describe(descriptions[i], c.members(spec.ID))
-				listing.Groups = append(listing.Groups, c.group(spec))
+				listing.Groups = append(listing.Groups, c.group(spec, members[spec.ID], c.bounds(spec, census)))
 			}
 		}
 		listing.Findings = c.findings()

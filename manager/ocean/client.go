@@ -152,6 +152,9 @@ func (e *callError) unclear() bool {
 	return !e.unsent && !e.rejected() && e.status != http.StatusTooManyRequests
 }
 
+// futile reports whether a write was not even considered, so that another would fare no better.
+func (e *callError) futile() bool { return e.denied() || !e.unclear() && !e.rejected() }
+
 func hasCode(err error, code string) bool {
 	failed, ok := errors.AsType[*callError](err)
 	return ok && failed.code == code

@@ -30,6 +30,7 @@ type reading struct {
 	specs  []launchSpec
 	nodes  []node
 	rolls  []roll
+	byID   map[string]*launchSpec
 }
 
 // cluster is an Ocean cluster, with what we know about it that a read may not show.
@@ -52,6 +53,8 @@ type cluster struct {
 	// firstSeen has every ID in current. The time is zero for the nodes of the first read.
 	firstSeen map[string]time.Time
 	ledgers   map[string]*ledger
+	// singly is set once Ocean has applied only a part of a detach.
+	singly bool
 }
 
 func newCluster(client *Client, id, region string, named map[string]Limits) *cluster {
@@ -97,6 +100,10 @@ func (c *cluster) read(ctx context.Context) error {
 		return fmt.Errorf("reading Ocean cluster %s: %w", c.id, err)
 	}
 	r.specs = slices.DeleteFunc(r.specs, func(spec launchSpec) bool { return spec.ID == "" || spec.OceanID != "" && spec.OceanID != c.id })
+	r.byID = make(map[string]*launchSpec, len(r.specs))
+	for i := range slices.Backward(r.specs) {
+		r.byID[r.specs[i].ID] = &r.specs[i]
+	}
 	c.absorb(r)
 	return nil
 }
@@ -138,24 +145,18 @@ func (c *cluster) absorb(r *reading) {
 	}
 }
 
-func (c *cluster) spec(id string) *launchSpec {
-	if i := slices.IndexFunc(c.specs, func(spec launchSpec) bool { return spec.ID == id }); i >= 0 {
-		return &c.specs[i]
-	}
-	return nil
-}
+func (c *cluster) spec(id string) *launchSpec { return c.byID[id] }
 
 func (c *cluster) isDetached(n node) bool {
 	_, found := c.detached.Get(n.InstanceID)
 	return found
 }
 
-// members returns a launch spec's nodes, those that are on their way out included.
-func (c *cluster) members(spec string) (members []node) {
+// members returns each launch spec's nodes, those that are on their way out included.
+func (c *cluster) members() map[string][]node {
+	members := map[string][]node{}
 	for _, n := range c.current {
-		if n.LaunchSpecID == spec {
-			members = append(members, n)
-		}
+		members[n.LaunchSpecID] = append(members[n.LaunchSpecID], n)
 	}
 	return members
 }

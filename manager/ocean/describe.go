@@ -34,9 +34,15 @@ type description struct {
 // describe resolves what each launch spec inherits, and has the result described like an Auto Scaling group.
 func (b *Backend) describe(ctx context.Context, r *reading, specs []launchSpec, zones map[string]string) []description {
 	descriptions, groups := make([]description, len(specs)), make([]describe.Inline, len(specs))
+	running := map[string][]string{}
+	for _, n := range r.nodes {
+		if n.InstanceType != "" {
+			running[n.LaunchSpecID] = append(running[n.LaunchSpecID], n.InstanceType)
+		}
+	}
 	for i := range specs {
 		spec, d := &specs[i], &descriptions[i]
-		groups[i], d.revision = inline(&r.config, spec)
+		groups[i], d.revision = b.inline(&r.config, spec)
 		groups[i].SeenZones = strings.Fields(zones[spec.ID])
 		d.Findings = reconcile(&groups[i], &r.config, spec)
 
@@ -44,13 +50,7 @@ func (b *Backend) describe(ctx context.Context, r *reading, specs []launchSpec, 
 		if groups[i].Types, err = b.allowedTypes(ctx, &r.config, spec); err != nil {
 			d.unsized(spec.ID, err)
 			// The types that run are enough to price them and scale them down.
-			for _, n := range r.nodes {
-				if n.LaunchSpecID == spec.ID && n.InstanceType != "" {
-					groups[i].Types = append(groups[i].Types, n.InstanceType)
-				}
-			}
-			slices.Sort(groups[i].Types)
-			groups[i].Types = slices.Compact(groups[i].Types)
+			groups[i].Types = slices.Compact(slices.Sorted(slices.Values(running[spec.ID])))
 		}
 	}
 	for i, found := range b.describer.DescribeInline(ctx, groups) {
@@ -89,6 +89,10 @@ func inherit[T any](own, cluster []T) []T {
 	return cluster
 }
 
+func (s *launchSpec) startupTaints(c *clusterConfig) []taint {
+	return inherit(s.StartupTaints, c.Compute.LaunchSpecification.StartupTaints)
+}
+
 // tagsOf lays a launch spec's tags over its cluster's.
 func tagsOf(c *clusterConfig, spec *launchSpec) map[string]string {
 	merged := map[string]string{}
@@ -99,11 +103,11 @@ func tagsOf(c *clusterConfig, spec *launchSpec) map[string]string {
 }
 
 // inline leaves out the types. The revision digests what makes an existing node unlike a new one.
-func inline(c *clusterConfig, spec *launchSpec) (_ describe.Inline, revision string) {
+func (b *Backend) inline(c *clusterConfig, spec *launchSpec) (_ describe.Inline, revision string) {
 	base := &c.Compute.LaunchSpecification.launchSettings
 	userData := cmp.Or(spec.UserData, base.UserData)
 	g := describe.Inline{
-		Name: spec.ID, Tags: tagsOf(c, spec), Boot: describe.ParseUserData(&userData),
+		Name: spec.ID, Tags: tagsOf(c, spec), Boot: b.describer.ParseUserData(userData),
 		Disks: inherit(spec.disks(), base.disks()), KubeletDevice: spec.EphemeralStorage.DeviceName,
 		Subnets: slices.Sorted(slices.Values(inherit(spec.SubnetIDs, c.Compute.SubnetIDs))),
 	}
@@ -173,7 +177,7 @@ func reconcile(g *describe.Inline, c *clusterConfig, spec *launchSpec) (findings
 	boot.Labels = labels
 	report("label-not-set", "labels", missing)
 
-	missing = nil
+	missing, boot.Taints = nil, slices.Clone(boot.Taints)
 	for _, declared := range spec.Taints {
 		if t := (apiv1.Taint{Key: declared.Key, Value: declared.Value, Effect: declared.Effect}); !slices.Contains(boot.Taints, t) {
 			// Where both have the key, the later one wins.
@@ -185,7 +189,7 @@ func reconcile(g *describe.Inline, c *clusterConfig, spec *launchSpec) (findings
 	}
 	report("taint-not-set", "taints", missing)
 
-	for _, startup := range inherit(spec.StartupTaints, c.Compute.LaunchSpecification.StartupTaints) {
+	for _, startup := range spec.startupTaints(c) {
 		boot.Taints = slices.DeleteFunc(boot.Taints, func(t apiv1.Taint) bool { return t.Key == startup.Key })
 	}
 	return findings

@@ -134,7 +134,9 @@ func TestLabelsAndTaintsComeFromTheUserData(t *testing.T) {
 			Types: large, Zones: []string{"us-east-1c"}, OnDemand: true,
 			Labels: map[string]string{"set": "yes"}, Taints: []string{"booting=:NoSchedule", "team=a:NoSchedule"},
 		})
-		s.wantCodes()
+		if s.wantCodes(); !slices.Equal(s.group().StartupTaints, []string{"booting"}) {
+			s.Errorf("the startup taints are %v", s.group().StartupTaints)
+		}
 
 		s.spot.EditSpec(web, func(l *spot.LaunchSpec) {
 			l.Labels = append(l.Labels, &spot.Label{Key: new("declared"), Value: new("yes")})

@@ -20,18 +20,21 @@ const (
 )
 
 // group puts a launch spec into the manager's terms.
-func (c *cluster) group(spec *launchSpec) manager.Group {
-	l, bounds := c.ledger(spec.ID), c.bounds(spec)
+func (c *cluster) group(spec *launchSpec, members []node, bounds bounds) manager.Group {
+	l := c.ledger(spec.ID)
 	g := manager.Group{
 		ID: spec.ID, Min: bounds.Min, Max: bounds.Max,
-		Spec: l.description.Spec, Purchase: c.purchase(spec.ID), Findings: slices.Clone(l.description.Findings),
+		Spec: l.description.Spec, Purchase: c.purchase(spec.ID, members), Findings: slices.Clone(l.description.Findings),
 		ReadOnly: c.readOnly(), NoLaunch: c.noLaunch(spec), KeepsOccupied: spec.RestrictScaleDown,
 	}
 	report := func(code finding.Code, severity finding.Severity, cause, remedy string) {
 		g.Findings = append(g.Findings, finding.Finding{Group: spec.ID, Code: code, Severity: severity, Cause: cause, Remedy: remedy})
 	}
+	for _, startup := range spec.startupTaints(&c.config) {
+		g.StartupTaints = append(g.StartupTaints, startup.Key)
+	}
 	unlisted := false
-	for _, n := range c.members(spec.ID) {
+	for _, n := range members {
 		g.Instances = append(g.Instances, c.instance(n))
 		_, awaited := c.launched.Get(n.InstanceID)
 		unlisted = unlisted || awaited && time.Since(c.firstSeen[n.InstanceID]) > unlistedReportedAfter
@@ -91,13 +94,13 @@ func (c *cluster) instance(n node) manager.Instance {
 }
 
 // purchase notices when Ocean has just bought more on-demand nodes than the spot percentage calls for.
-func (c *cluster) purchase(spec string) *pricing.Purchase {
+func (c *cluster) purchase(spec string, members []node) *pricing.Purchase {
 	l := c.ledger(spec)
 	p := l.description.Purchase
 	if p == nil || !p.FallsBack || time.Since(l.onDemandAt) >= fallbackShownFor {
 		return p
 	}
-	live := slices.DeleteFunc(c.members(spec), c.isDetached)
+	live := slices.DeleteFunc(slices.Clone(members), c.isDetached)
 	size := len(live)
 	if onDemand := len(slices.DeleteFunc(live, func(n node) bool { return !n.atListPrice() })); onDemand > p.OnDemandNodes(size) {
 		p = new(*p)

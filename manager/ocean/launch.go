@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"time"
 
@@ -32,7 +31,7 @@ func (b *Backend) Launch(ctx context.Context, group string, request manager.Requ
 			launched.Failure = &manager.Failure{Class: manager.Configuration, Message: reason, At: time.Now()}
 			return nil
 		}
-		bounds := c.bounds(spec)
+		bounds := c.bounds(spec, c.census())
 		if n := min(request.Count, bounds.room); n > 0 {
 			launched, err = c.launch(ctx, group, n)
 		}
@@ -54,7 +53,7 @@ func (c *cluster) launch(ctx context.Context, spec string, n int) (launched mana
 		method: http.MethodPut, route: routeLaunch, id: spec, timeout: launchTimeout,
 		body: json.RawMessage(fmt.Sprintf(`{"launchRequest":{"amount":%d}}`, n)),
 	})
-	if failed != nil && (failed.denied() || !failed.unclear() && !failed.rejected()) {
+	if failed != nil && failed.futile() {
 		return launched, failed
 	}
 
@@ -115,7 +114,7 @@ func (c *cluster) failure(spec, message string) *manager.Failure {
 	if !soldOut || p == nil {
 		return failure
 	}
-	market := cmp.Or(where.Market, p.NextMarket(len(slices.DeleteFunc(c.members(spec), c.isDetached))))
+	market := cmp.Or(where.Market, p.NextMarket(c.census().live[spec]))
 	for _, shape := range p.Types {
 		for _, zone := range p.Zones {
 			if cmp.Or(where.Type, shape.Type) == shape.Type && cmp.Or(where.Zone, zone) == zone {

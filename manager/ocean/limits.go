@@ -56,24 +56,32 @@ type bounds struct {
 	clusterFull string
 }
 
-func (c *cluster) bounds(spec *launchSpec) bounds {
-	var (
-		b    bounds
-		used usage
-	)
+// census is what the launch specs of a cluster have between them.
+type census struct {
+	// live counts each one's nodes. spare is how many of them all may go.
+	live  map[string]int
+	spare int
+	// used includes the machines in doubt.
+	used usage
+}
+
+func (c *cluster) census() census {
+	all := census{live: map[string]int{}}
 	for _, n := range c.current {
 		if !c.isDetached(n) {
-			used.add(c.sizeOf(n), 1)
-			if n.LaunchSpecID == spec.ID {
-				b.live++
-			}
+			all.used.add(c.sizeOf(n), 1)
+			all.live[n.LaunchSpecID]++
 		}
 	}
-	spare := max(int(used.nodes-c.config.Capacity.Minimum), 0)
+	all.spare = max(int(all.used.nodes-c.config.Capacity.Minimum), 0)
 	for _, l := range c.ledgers {
-		used.add(l.largest(), l.possible())
+		all.used.add(l.largest(), l.possible())
 	}
+	return all
+}
 
+func (c *cluster) bounds(spec *launchSpec, all census) bounds {
+	b, used := bounds{live: all.live[spec.ID]}, all.used
 	maxNodes, caps := ptr.Deref(c.config.Capacity.Maximum, defaultMaxNodes), c.config.AutoScaler.ResourceLimits
 	b.own.Min = int(ptr.Deref(spec.ResourceLimits.MinInstanceCount, 0))
 	b.own.Max = max(int(ptr.Deref(spec.ResourceLimits.MaxInstanceCount, maxNodes)), b.own.Min)
@@ -99,6 +107,6 @@ func (c *cluster) bounds(spec *launchSpec) bounds {
 			}
 		}
 	}
-	b.Min = min(max(b.own.Min, b.live-spare), b.Max)
+	b.Min = min(max(b.own.Min, b.live-all.spare), b.Max)
 	return b
 }

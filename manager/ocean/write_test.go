@@ -119,8 +119,38 @@ func TestShortLaunchKeepsWhatCame(t *testing.T) {
 	})
 }
 
+func TestBatchesAreCheckedAgainstTheCluster(t *testing.T) {
+	for name, test := range map[string]struct {
+		quirks           oceanemu.Quirks
+		min, calls, left int
+		// later is the number of calls by which two more nodes go.
+		later int
+	}{
+		"whole":                   {calls: 2, left: 10, later: 1},
+		"whole, and still listed": {quirks: oceanemu.Quirks{ListDetachedFor: time.Minute}, calls: 2, left: 10, later: 1},
+		"down to the minimum":     {min: 80, calls: 1, left: 80},
+		"in part":                 {quirks: oceanemu.Quirks{PartialBatches: true}, calls: 100, left: 10, later: 2},
+		// Nothing shows which of the first batch went, so none of it is sent again.
+		"in part, and still listed": {quirks: oceanemu.Quirks{PartialBatches: true, ListDetachedFor: time.Minute}, calls: 51, left: 59, later: 2},
+	} {
+		play(t, test.quirks, func(s *scene) {
+			s.editCluster(func(c *spot.Cluster) { c.Capacity.Minimum = &test.min })
+			s.start(oceanemu.Spec{Types: large, Size: 110})
+			machines := s.Machines(web)
+			_, err := s.backend.Remove(s.Context(), web, machines[:100], false)
+			if s.Writes() != test.calls || (err != nil) != (test.min > 0) {
+				s.Errorf("%s: Remove made %d calls, want %d: %v", name, s.Writes(), test.calls, err)
+			}
+			s.wantSize(test.left)
+			if _, err := s.backend.Remove(s.Context(), web, machines[100:102], false); s.Writes() != test.calls+test.later {
+				s.Errorf("%s: the next Remove made %d calls, want %d: %v", name, s.Writes()-test.calls, test.later, err)
+			}
+		})
+	}
+}
+
 func TestDetachIsRepeatedOnlyWhenTheTargetShowsThatItFailed(t *testing.T) {
-	for fault, calls := range map[oceanemu.Fault]int{oceanemu.LostReply: 2, oceanemu.BadGateway: 3, oceanemu.NoItems: 3} {
+	for fault, calls := range map[oceanemu.Fault]int{oceanemu.LostReply: 1, oceanemu.BadGateway: 3, oceanemu.NoItems: 3} {
 		play(t, oceanemu.Quirks{ListDetachedFor: 5 * time.Minute, RefuseUnknown: true}, func(s *scene) {
 			s.start(oceanemu.Spec{Types: large, Size: 3})
 			s.spot.Fail(1, fault, oceanemu.Detach)
