@@ -140,9 +140,9 @@ func (s *snapshot) rateKey(sheet *spreadsheet.Sheet, r spreadsheet.Row) (key Key
 		}
 	}
 	switch market := sheet.Cell(r, marketColumn); spreadsheet.Letters(market) {
-	case "", "ondemand":
+	case "", "ondemand", "standard":
 		key.Market = OnDemand
-	case "spot":
+	case "spot", "preemptible":
 		key.Market = Spot
 	default:
 		return key, false, fmt.Errorf("the market %.40q is neither on-demand nor spot", market)

@@ -17,7 +17,6 @@ type entry struct {
 	removed bool
 	// doubtful marks a write that got no answer. Listings leave it to the cloud, and writes assume the worst.
 	doubtful bool
-	at       time.Time
 }
 
 // ledger holds one group's recent writes, by the machine's name. Backend.mu guards it.
@@ -62,7 +61,7 @@ func (es entries) over(members []member) []member {
 	}
 	for _, name := range slices.Sorted(maps.Keys(unlisted)) {
 		if e := es[name]; !e.removed && !e.doubtful {
-			current = append(current, member{name: name, askedAt: e.at})
+			current = append(current, member{name: name})
 		}
 	}
 	return current

@@ -38,8 +38,6 @@ type member struct {
 	// machineType and template are empty where they are the group's.
 	machineType, template string
 	problem               *problem
-	// askedAt is set for a launch that the reads do not show yet.
-	askedAt time.Time
 }
 
 func newMember(listed *compute.ManagedInstance) member {
@@ -117,10 +115,10 @@ func named(migs []*mig, name func(*mig) string) string {
 
 // readSummaries costs one call for 500 groups of a zone. A zone that fails is a fault of its groups, unless all do.
 func (b *Backend) readSummaries(ctx context.Context, migs []*mig) error {
-	api := b.Client.compute.InstanceGroupManagers
 	each(byZone(migs), func(zone []*mig) {
 		listed := map[string]*compute.InstanceGroupManager{}
-		list := api.List(zone[0].project, zone[0].zone).Filter(named(zone, func(m *mig) string { return m.name }))
+		list := b.Client.compute.InstanceGroupManagers.List(zone[0].project, zone[0].zone).
+			Filter(named(zone, func(m *mig) string { return m.name }))
 		err := pages(ctx, list, func(page *compute.InstanceGroupManagerList) string {
 			for _, summary := range page.Items {
 				listed[summary.Name] = summary
@@ -131,7 +129,7 @@ func (b *Backend) readSummaries(ctx context.Context, migs []*mig) error {
 			summary, template := listed[m.name], m.template()
 			if m.err = err; err == nil && summary == nil {
 				// Only a 404 shows that a group is gone.
-				summary, m.err = call(ctx, api.Get(m.project, m.zone, m.name), func(s *compute.InstanceGroupManager) bool { return s.Name != "" })
+				summary, m.err = b.Client.summary(ctx, m.resource)
 			}
 			if m.err == nil {
 				m.summary = summary
@@ -200,14 +198,6 @@ func (b *Backend) census(ctx context.Context, zone []*mig) (unsettled []*mig) {
 
 func (b *Backend) readMembers(ctx context.Context, m *mig) {
 	members, err := b.Client.members(ctx, m.resource)
-	if err == nil && len(members) == 0 && m.summary != nil && m.summary.TargetSize > 0 {
-		// The group may have been emptied since its summary was read, or the reply may be hollow.
-		var now *compute.InstanceGroupManager
-		now, err = call(ctx, b.Client.compute.InstanceGroupManagers.Get(m.project, m.zone, m.name), nil)
-		if err == nil && (now.Name == "" || now.TargetSize > 0) {
-			err = errEmptyReply
-		}
-	}
 	if m.err, m.atRest = err, false; err == nil {
 		m.setMembers(members)
 	}
@@ -215,13 +205,28 @@ func (b *Backend) readMembers(ctx context.Context, m *mig) {
 
 func (c *Client) members(ctx context.Context, mig resource) (members []member, err error) {
 	list := c.compute.InstanceGroupManagers.ListManagedInstances(mig.project, mig.zone, mig.name)
-	err = pages(ctx, list, func(page *compute.InstanceGroupManagersListManagedInstancesResponse) string {
+	take := func(page *compute.InstanceGroupManagersListManagedInstancesResponse) string {
 		for _, listed := range page.ManagedInstances {
 			members = append(members, newMember(listed))
 		}
 		return page.NextPageToken
-	})
+	}
+	err = pages(ctx, list, take)
+	if err == nil && len(members) == 0 {
+		// An empty list looks just like a hollow reply. The size is read after it, so a second list settles a race.
+		var summary *compute.InstanceGroupManager
+		if summary, err = c.summary(ctx, mig); err == nil && summary.TargetSize > 0 {
+			if err = pages(ctx, list.PageToken(""), take); err == nil && len(members) == 0 {
+				err = errEmptyReply
+			}
+		}
+	}
 	// A machine may be on two pages of a list that changes.
 	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.name, b.name) })
 	return slices.CompactFunc(members, func(a, b member) bool { return a.name == b.name }), err
+}
+
+func (c *Client) summary(ctx context.Context, mig resource) (*compute.InstanceGroupManager, error) {
+	return call(ctx, c.compute.InstanceGroupManagers.Get(mig.project, mig.zone, mig.name),
+		func(s *compute.InstanceGroupManager) bool { return s.Name != "" })
 }

@@ -3,6 +3,7 @@ package gke
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -24,7 +25,10 @@ func (b *Backend) report(g *group) manager.Group {
 	newest, l := g.newest(), b.ledger(g.id)
 	var members []member
 	for _, m := range g.migs {
-		members = append(members, m.members...)
+		for _, machine := range m.members {
+			machine.template = cmp.Or(machine.template, m.template())
+			members = append(members, machine)
+		}
 	}
 	l.caughtUp(members)
 	var unfilled []member
@@ -39,7 +43,7 @@ func (b *Backend) report(g *group) manager.Group {
 		}
 		instance := manager.Instance{
 			ProviderID: newest.providerID(m.name), State: m.state, Pool: pricing.Pool{Type: m.machineType, Zone: g.zone},
-			Outdated: m.template != "" && m.template != newest.template() && parseResource(m.template).name != parseResource(newest.template()).name,
+			Outdated: path.Base(m.template) != path.Base(newest.template()),
 		}
 		if d.purchase != nil && !instance.Outdated {
 			instance.Pool.Type, instance.Pool.Market = cmp.Or(m.machineType, d.purchase.Types[0].Type), d.purchase.NextMarket(0)
@@ -102,13 +106,13 @@ func (g *group) holds() []finding.Finding {
 	}
 	for _, m := range g.migs {
 		switch {
-		case m.err != nil && time.Since(m.readAt) > staleAfter:
+		case m.summary == nil, m.err != nil && time.Since(m.readAt) > staleAfter:
 			holds = append(holds, finding.Finding{
 				Code: CodeGroupUnreadable, Severity: finding.Error,
 				Cause:  fmt.Sprintf("the instance group %s cannot be read: %s", m.name, reason(m.err)),
 				Remedy: "check that the zone is up, and that compute.instanceGroupManagers.list and get are granted",
 			})
-		case m.summary != nil && m.summary.Status != nil && m.summary.Status.Autoscaler != "":
+		case m.summary.Status != nil && m.summary.Status.Autoscaler != "":
 			holds = append(holds, finding.Finding{
 				Code: CodeGKEAutoscaling, Severity: finding.Error,
 				Cause:  "a Compute Engine autoscaler is attached to the instance group " + m.name + ", so it is read-only",

@@ -21,8 +21,6 @@ const (
 	batchSize = 1000
 	// operationPatience is how long a write waits to hear that its operation failed.
 	operationPatience = 15 * time.Second
-	// noNodeBefore is less than any machine takes to become a node.
-	noNodeBefore = 20 * time.Second
 )
 
 // target is what a write needs of a group's last listing.
@@ -157,7 +155,7 @@ func isOperation(operation *compute.Operation) bool { return operation.Name != "
 func (d *draft) send(ctx context.Context, names []string, removes bool, write func([]string) (*compute.Operation, error)) ([]string, error) {
 	done := 0
 	for batch := range slices.Chunk(names, batchSize) {
-		e := entry{removed: removes, at: time.Now()}
+		e := entry{removed: removes}
 		operation, err := write(batch)
 		if err == nil {
 			if refusal := d.await(ctx, operation); refusal != nil {
@@ -196,106 +194,4 @@ func (d *draft) await(ctx context.Context, operation *compute.Operation) *proble
 		return nil
 	}
 	return &problem{operation.Error.Errors[0].Code, operation.Error.Errors[0].Message}
-}
-
-// Remove implements manager.Backend.
-func (b *Backend) Remove(ctx context.Context, id string, providerIDs []string, force bool) (gone []string, err error) {
-	d, err := b.begin(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	states := make(map[string]manager.State, len(d.members))
-	spare := -d.limits.Min
-	for _, m := range d.members {
-		if states[m.name] = m.state; m.state != manager.Deleting && m.state != 0 && !d.written[m.name].removed {
-			spare++
-		}
-	}
-
-	var (
-		names    []string
-		refusals []error
-	)
-	spelling := map[string]string{}
-	for _, providerID := range providerIDs {
-		name := manager.Key(providerID)
-		switch state, isMember := states[name]; {
-		case state == manager.Deleting, !isMember && d.written[name].removed:
-			gone = append(gone, providerID)
-		case !isMember:
-			if err := d.confirmGone(ctx, name); err != nil {
-				refusals = append(refusals, err)
-			} else {
-				gone = append(gone, providerID)
-			}
-		case state == 0 || d.written[name].removed:
-			// It does not count toward the minimum.
-			names, spelling[name] = append(names, name), providerID
-		case d.noRemoval != "" && !force:
-			refusals = append(refusals, fmt.Errorf("%s is kept: %s", name, d.noRemoval))
-		case spare <= 0 && !force:
-			refusals = append(refusals, fmt.Errorf("%s is needed for the minimum of %d", name, d.limits.Min))
-		default:
-			names, spelling[name], spare = append(names, name), providerID, spare-1
-		}
-	}
-
-	deleted, err := d.delete(ctx, names)
-	for _, name := range deleted {
-		gone = append(gone, spelling[name])
-	}
-	if err == nil && force {
-		_, err = d.create(ctx, min(len(deleted), d.limits.Min-d.size()+len(deleted)))
-	}
-	return gone, errors.Join(append(refusals, err)...)
-}
-
-func (d *draft) size() (size int) {
-	for _, m := range d.members {
-		if m.state != manager.Deleting {
-			size++
-		}
-	}
-	return size
-}
-
-// confirmGone tells a machine that was deleted from one that was only taken out of its group.
-func (d *draft) confirmGone(ctx context.Context, name string) error {
-	_, err := call(ctx, d.Client.compute.Instances.Get(d.mig.project, d.mig.zone, name).Fields("name"), nil)
-	switch {
-	case notFound(err):
-		return nil
-	case err != nil:
-		return fmt.Errorf("looking for %s: %w", name, err)
-	}
-	return fmt.Errorf("%s exists, but is no longer in the instance group", name)
-}
-
-// Cancel implements manager.Backend. It names the members that have no machine, so no other can be hit.
-func (b *Backend) Cancel(ctx context.Context, id string, n int) (int, error) {
-	d, err := b.begin(ctx, id)
-	if err != nil {
-		return 0, err
-	}
-	var failing, waiting []string
-	unknown := 0
-	for _, m := range d.members {
-		switch {
-		case m.state != 0:
-		case m.problem != nil:
-			failing = append(failing, m.name)
-		case m.askedAt.IsZero() || time.Since(m.askedAt) < noNodeBefore:
-			waiting = append(waiting, m.name)
-		default:
-			unknown++
-		}
-	}
-	names := append(failing, waiting...)
-	deleted, err := d.delete(ctx, names[:min(n, len(names))])
-	if err == nil && len(deleted) < n && unknown > 0 {
-		err = &manager.UnsafeError{
-			Reason: "Compute Engine does not list the requested machines yet, so they may be running", Remedy: "nothing: it is tried again",
-		}
-	}
-	return len(deleted), err
 }

@@ -200,7 +200,7 @@ func (e *Emulator) listInstances(r *http.Request) (*compute.InstanceList, *refus
 }
 
 func (e *Emulator) getInstance(r *http.Request) (*compute.Instance, *refusal) {
-	at := e.ReadTime()
+	at := time.Now()
 	for _, m := range e.machines(r, at) {
 		if m.name == r.PathValue("name") {
 			return m.instance(r, at), nil
