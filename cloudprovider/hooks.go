@@ -3,6 +3,7 @@ package cloudprovider
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
@@ -14,10 +15,11 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/nodeinfo"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
 // install puts our hooks into the core. Processors that hold optional features are wrapped, not replaced.
-func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.SharedInformerFactory) {
+func (p *Provider) install(core *coreoptions.AutoscalerOptions, factory informers.SharedInformerFactory) {
 	registerMetrics()
 	keepStatusEvents(p.ctx, core)
 	core.ClusterSnapshot = warmCSINodes{core.ClusterSnapshot}
@@ -25,6 +27,8 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.Shar
 	processors.ActionableClusterProcessor = &loopStart{ActionableClusterProcessor: processors.ActionableClusterProcessor, provider: p}
 	processors.PodListProcessor = vanishedDrains{processors.PodListProcessor}
 	p.unjoined.core = core
+	core.StartupTaints = slices.Concat(core.StartupTaints, startupTaints(p.Snapshot()))
+	keepNodes(p.ctx, core, factory, p.manager)
 	// Level rearranges the candidates that are sorted by price, and has the last word on the nodes to delete.
 	dearest.SortCandidates(core, p.cost)
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
@@ -38,5 +42,20 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, _ informers.Shar
 		klog.FromContext(p.ctx).Error(err, "Cannot build the expanders")
 	}
 	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
-	consolidate.Install(core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost})
+	processors.PodListProcessor = arriving{processors.PodListProcessor, p.manager}
+	consolidate.Install(p.ctx, core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost})
+}
+
+// startupTaints are those that groups declare. The core has one list for all nodes, so a key that any group has for
+// good is left out: its nodes would never count as ready.
+func startupTaints(snapshot *manager.Snapshot) []string {
+	declared, lasting := sets.New[string](), sets.New[string]()
+	for _, view := range snapshot.Groups() {
+		if declared.Insert(view.StartupTaints...); view.Template.Node != nil {
+			for _, taint := range view.Template.Node.Spec.Taints {
+				lasting.Insert(taint.Key)
+			}
+		}
+	}
+	return sets.List(declared.Difference(lasting))
 }

@@ -100,6 +100,8 @@ func (p *parser) content(file cloudFile) string {
 // writtenFile reads a file that the user data creates, if the kubelet or nodeadm would.
 func (p *parser) writtenFile(name, content string) {
 	switch {
+	case p.kubeadm:
+		p.kubeadmFlags(content)
 	case strings.Contains(content, "apiVersion") && strings.Contains(content, nodeConfigGroup):
 		p.nodeConfigs(content)
 	case strings.HasPrefix(name, kubeletDropIns):

@@ -43,6 +43,8 @@ type parser struct {
 	budget int
 	// eksctl holds the variables of eksctl's helper script.
 	eksctl map[string]string
+	// kubeadm is true for a node that none of the EKS images' tools set up.
+	kubeadm bool
 }
 
 // Parse reads user data that is already base64-decoded. It never fails: see Settings.Gaps.

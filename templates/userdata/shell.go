@@ -39,6 +39,10 @@ type shell struct {
 type bootstrapCall struct{ flags, useMaxPods, localDisks string }
 
 func (p *parser) script(text string) {
+	if p.kubeadm {
+		p.kubeadmFlags(text)
+		return
+	}
 	if kOpsScript.MatchString(text) {
 		p.Family = KOps
 		return
