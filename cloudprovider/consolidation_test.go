@@ -131,6 +131,16 @@ func kept(edit func(*consolidation)) consolidation {
 	})
 }
 
+// tight fills two new nodes only if the smaller pods share one, which the scheduler would rather they did not.
+func tight(kind sim.Kind) consolidation {
+	return consolidation{
+		groups: []awsemu.GroupSpec{running("dear", "r5.4xlarge", 1), running("cheap", "c5a.xlarge", 0)},
+		pods:   []sim.Workload{{Name: "a", Kind: kind, Replicas: 3, CPU: "1300m"}, {Name: "b", Kind: kind, Replicas: 1, CPU: "3800m"}},
+		flags:  []string{consolidating},
+		want:   map[string]int{"cheap": 2}, evicted: 4, event: consolidate.EventFinished,
+	}
+}
+
 func withFlag(flag string) func(*consolidation) {
 	return func(c *consolidation) { c.flags = append(c.flags, flag) }
 }
@@ -202,6 +212,30 @@ func TestConsolidationSaves(t *testing.T) {
 			},
 			want: map[string]int{"cheap": 1, "fixed": 1}, evicted: 3, event: consolidate.EventFinished,
 		},
+		"a packing that the scheduler would not find": tight(sim.Deployment),
+		"that packing of pods that are replaced late": tight(sim.StatefulSet),
+		"as many nodes at once as the core may drain": {
+			groups: []awsemu.GroupSpec{running("small", "m5.large", 3), running("large", "m5.xlarge", 0)},
+			pods:   podsOf(3, "1100m", "1Gi"), flags: []string{consolidating, "--max-drain-parallelism=3"},
+			meanwhile: func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {
+				s.RunUntil(10*time.Minute, func() bool { return s.Ledger().Evictions > 0 })
+				if s.Run(5 * time.Second); s.Ledger().Evictions != 3 {
+					t.Errorf("the first drain evicted %d pods", s.Ledger().Evictions)
+				}
+				s.Run(3 * time.Minute)
+			},
+			want: map[string]int{"large": 1}, evicted: 3,
+		},
+		"pods that must spread buy nothing while they drain": {
+			groups: []awsemu.GroupSpec{
+				{Name: "dear", Types: []string{"r5.xlarge"}, Desired: 1, Zones: []string{zoneA}},
+				{Name: "fixed", Types: []string{"c5a.xlarge"}, Min: 1, Zones: []string{zoneB}},
+				{Name: "cheap", Types: []string{"c5a.xlarge"}, Zones: []string{zoneA}},
+			},
+			pods:  []sim.Workload{{Name: "web", Replicas: 6, CPU: "1200m", SpreadZones: true, MaxUnavailable: new(int32(1))}},
+			flags: []string{consolidating},
+			want:  map[string]int{"cheap": 1, "fixed": 1}, evicted: 3, event: consolidate.EventFinished,
+		},
 		"back from on-demand to spot": oversized(func(c *consolidation) {
 			c.groups[1].Types, c.groups[1].Spot = []string{"r5.xlarge"}, true
 		}),
@@ -236,6 +270,11 @@ func TestConsolidationHoldsBack(t *testing.T) {
 	annotated := func(key, value string) consolidation {
 		return kept(func(c *consolidation) { c.pods[0].Annotations = map[string]string{key: value} })
 	}
+	// With this the cluster does not fit one node.
+	ballast := awsemu.GroupSpec{Name: "ballast", Types: []string{"m5.xlarge"}, Min: 1, Labels: map[string]string{"ballast": "yes"}, Taints: []string{"ballast=yes:NoSchedule"}}
+	ballastPods := sim.Workload{
+		Name: "ballast", Replicas: 1, CPU: "3", NodeSelector: ballast.Labels, Tolerations: []apiv1.Toleration{{Key: "ballast", Operator: apiv1.TolerationOpExists}},
+	}
 	optOut := map[string]string{tags.Consolidation: "false"}
 	runConsolidations(t, map[string]consolidation{
 		"by default":                 kept(func(c *consolidation) { c.flags = nil }),
@@ -264,6 +303,30 @@ func TestConsolidationHoldsBack(t *testing.T) {
 			pods: []sim.Workload{{Name: "cat", Replicas: 1, CPU: "1"}, {Name: "mouse", Replicas: 1, CPU: "1", Customize: avoiding("cat")}},
 			want: map[string]int{"m": 2},
 		},
+		"from gathering replicas for a small saving": {
+			groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 2), {Name: "large", Types: []string{"m5.2xlarge"}, Tags: pricedAt("0.33")}, ballast},
+			pods:   []sim.Workload{{Name: "pair", Replicas: 2, CPU: "3"}, ballastPods}, flags: []string{consolidating},
+			want: map[string]int{"m": 2, "ballast": 1},
+		},
+		"for a preference to keep apart": {
+			groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 2)}, flags: []string{consolidating, "--scale-down-utilization-threshold=0.1"},
+			pods: []sim.Workload{{Name: "pair", Replicas: 2, CPU: "1", Customize: func(spec *apiv1.PodSpec) {
+				spec.TopologySpreadConstraints = []apiv1.TopologySpreadConstraint{{
+					MaxSkew: 1, TopologyKey: apiv1.LabelHostname, WhenUnsatisfiable: apiv1.ScheduleAnyway,
+					LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{sim.WorkloadLabel: "pair"}},
+				}}
+			}}},
+			want: map[string]int{"m": 2},
+		},
+		"for a preferred node": kept(func(c *consolidation) {
+			c.pods[0].Customize = func(spec *apiv1.PodSpec) {
+				spec.Affinity = &apiv1.Affinity{NodeAffinity: &apiv1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []apiv1.PreferredSchedulingTerm{{
+					Weight: 1, Preference: apiv1.NodeSelectorTerm{MatchExpressions: []apiv1.NodeSelectorRequirement{{
+						Key: apiv1.LabelInstanceTypeStable, Operator: apiv1.NodeSelectorOpIn, Values: []string{"r5.xlarge"},
+					}}},
+				}}}}
+			}
+		}),
 		"from a cheaper spot pool": kept(func(c *consolidation) {
 			c.groups = []awsemu.GroupSpec{running("dear", "m5.xlarge", 1), running("cheap", "m5a.xlarge", 0)}
 			c.groups[0].Spot, c.groups[1].Spot = true, true
@@ -284,6 +347,15 @@ func TestConsolidationHoldsBack(t *testing.T) {
 				s.Run(6 * time.Minute)
 			}
 		}),
+	})
+}
+
+func TestAPodWaitsOnlyForItsNodeAndTheCoresTwoSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, s := purchase{groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 0)}, flags: []string{"--scan-interval=1m"}}.start(t)
+		s.Run(10 * time.Second)
+		s.Deploy(sim.Workload{Name: "app", Replicas: 1, CPU: "1"})
+		wantRunning(t, s, 70*time.Second)
 	})
 }
 

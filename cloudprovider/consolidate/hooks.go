@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/nodegroupconfig"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/nodes"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/pods"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 	"sigs.k8s.io/cluster-autoscaler/pkg/resourcequotas"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
@@ -60,6 +61,7 @@ func Install(ctx context.Context, core *coreoptions.AutoscalerOptions, opts Opti
 	}
 	hooks.ScaleDownSetProcessor = deletions{hooks.ScaleDownSetProcessor, c}
 	hooks.NodeGroupConfigProcessor = lifted{hooks.NodeGroupConfigProcessor, c}
+	hooks.PodListProcessor = seated{hooks.PodListProcessor, c}
 	core.ClusterSnapshot = guided{core.ClusterSnapshot, c}
 	core.AutoscalingKubeClients.ClientSet = paced{core.AutoscalingKubeClients.ClientSet, c.usher}
 	// The planner shelves a node for which it has found no room, even after we have bought some.
@@ -165,6 +167,24 @@ func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapsho
 		return name, nil
 	}
 	return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
+}
+
+// seated keeps the core from buying for the pods that an action is draining. The core tries to place a copy of each
+// while the pod still counts where it is, which a spread rule or a tight plan may refuse.
+type seated struct {
+	pods.PodListProcessor
+	c *consolidator
+}
+
+func (p seated) Process(ctx context.Context, core *cacontext.AutoscalingContext, pending []*apiv1.Pod) ([]*apiv1.Pod, error) {
+	pending, err := p.PodListProcessor.Process(ctx, core, pending)
+	if a := p.c.action; a != nil {
+		pending = slices.DeleteFunc(slices.Clone(pending), func(pod *apiv1.Pod) bool {
+			s, found := a.seats[nameOf(pod)]
+			return found && s.pod.UID == pod.UID
+		})
+	}
+	return pending, err
 }
 
 // deletions keeps the core's own drains from taking the room that an action counts on.

@@ -28,6 +28,8 @@ const (
 	leastToll, mostToll = 0.1, 0.3
 	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
 	gatherSaving = 0.25
+	// restlessSaving is the least saving, as a share, for each step of unrest.
+	restlessSaving = 0.1
 	// jobToll is how many pods one of a Job counts for, as it loses its work.
 	jobToll = 4
 )
@@ -73,10 +75,10 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 	if err != nil {
 		return nil, err
 	}
-	scatter := !fitsOneNode(nodes, offers)
-	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), c.MinSaving, searchSteps, len(nodes))
+	scatter, minSaving := !fitsOneNode(nodes, offers), max(c.MinSaving, restlessSaving*(c.pace.unrest(c.wait)-1))
+	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), minSaving, searchSteps, len(nodes))
 	if found == nil && err == nil && scatter {
-		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(c.MinSaving, gatherSaving), searchSteps/4, len(nodes))
+		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(minSaving, gatherSaving), searchSteps/4, len(nodes))
 	}
 	if found != nil {
 		c.skipped = 0
@@ -122,7 +124,7 @@ func (c *consolidator) appraise(p *picture) {
 		}
 	}
 	flatten(spot)
-	toll := min(max(billToll*pods, leastToll), mostToll)
+	toll := min(max(billToll*pods, leastToll), mostToll) * c.pace.unrest(c.wait)
 	for i, h := range p.movable {
 		// Where dear pods raise the average, the cheap ones on a small node must still be able to move.
 		each := min(used/max(pods, 1), p.Hosts[i].Price/float64(max(len(h.moving), 1)))
