@@ -42,13 +42,13 @@ func Example() {
 	set := pflag.NewFlagSet("my-autoscaler", pflag.ExitOnError)
 	coreFlags.AddFlags(set)
 	own.AddFlags(set)
-	check(set.Parse([]string{"--cloud-provider=mine", "--expander=price", "--nodes=0:5:storage", "--nodes=0:5:memory"}))
+	check(set.Parse([]string{"--cloud-provider=aws", "--expander=price", "--nodes=0:5:storage", "--nodes=0:5:memory"}))
 	options, err := coreFlags.Options()
 	check(err)
 
 	provider, err := wiring.NewProvider(ctx, options, own)
 	check(err)
-	registry.RegisterCloudProvider("mine", provider.Build)
+	registry.RegisterCloudProvider(options.CloudProviderName, provider.Build)
 
 	autoscaler, _, err := corebuilder.New(options).
 		WithKubeClient(cluster).

@@ -19,15 +19,15 @@ type loopStart struct {
 	announcer announcer
 	// unasked is each group's View.Unasked as of the last loop.
 	unasked map[string]int
-	// began is the time of the first loop, and waited counts the loops in a row that found inherited taints.
-	began  time.Time
-	waited int
+	// began is the time of the first loop. waitingSince is zero unless every loop since then has found inherited taints.
+	began, waitingSince time.Time
 	// removed has, by node, the time of the taint under which its machine was reported gone.
 	removed map[string]time.Time
 }
 
-// maxWaitedLoops keeps a taint that cannot be removed from stopping the autoscaler.
-const maxWaitedLoops = 2
+// longestWait keeps a taint that cannot be removed from stopping the autoscaler. It is no number of loops, as those
+// can follow each other at once.
+const longestWait = 20 * time.Second
 
 func (l *loopStart) ShouldAbort(ctx context.Context, core *cacontext.AutoscalingContext, all, ready []*apiv1.Node,
 	now time.Time,
@@ -56,7 +56,7 @@ func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.Autosc
 	uncordoning, removed := false, map[string]time.Time{}
 	for _, node := range nodes {
 		// The node controller takes the cordon's own taint off a moment after the cordon.
-		if (first || l.waited > 0) && !node.Spec.Unschedulable && taints.HasTaint(node, apiv1.TaintNodeUnschedulable) {
+		if (first || !l.waitingSince.IsZero()) && !node.Spec.Unschedulable && taints.HasTaint(node, apiv1.TaintNodeUnschedulable) {
 			uncordoning = true
 		}
 		at, _ := taints.GetToBeDeletedTime(node)
@@ -73,27 +73,29 @@ func (l *loopStart) releaseInherited(ctx context.Context, core *cacontext.Autosc
 	}
 	l.removed = removed
 	if len(inherited) == 0 && !uncordoning {
-		l.waited = 0
+		l.waitingSince = time.Time{}
 		return false
 	}
 	// Just before the first loop the core has done the same.
 	if !first {
 		taints.CleanAllToBeDeleted(ctx, inherited, core.ClientSet, core.Recorder, core.CordonNodeBeforeTerminate)
 	}
-	l.waited++
-	return l.waited <= maxWaitedLoops
+	if l.waitingSince.IsZero() {
+		l.waitingSince = time.Now()
+	}
+	return time.Since(l.waitingSince) < longestWait
 }
 
 // registerUnasked tells the core about machines that an earlier leader, the cloud or a person has requested.
 // It counts only those of its own scale-ups as upcoming, and would buy the others again.
 func (l *loopStart) registerUnasked(ctx context.Context, core *cacontext.AutoscalingContext, now time.Time) {
-	h := l.provider.current()
-	unasked := make(map[string]int, len(h.all))
-	for _, view := range h.snapshot.Groups() {
+	views, groups := l.provider.Snapshot().Groups(), l.provider.handles.Load().byID
+	unasked := make(map[string]int, len(views))
+	for _, view := range views {
 		unasked[view.ID] = view.Unasked
 		// Upcoming nodes without a template would make the core fail every scale-up, in every group.
-		if n := view.Unasked - l.unasked[view.ID]; n > 0 && view.Template.Node != nil {
-			core.ClusterStateRegistry.RegisterScaleUp(ctx, h.byID[view.ID], n, now)
+		if n := view.Unasked - l.unasked[view.ID]; n > 0 && view.Template.Node != nil && groups[view.ID] != nil {
+			core.ClusterStateRegistry.RegisterScaleUp(ctx, groups[view.ID], n, now)
 		}
 	}
 	l.unasked = unasked

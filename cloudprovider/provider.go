@@ -43,19 +43,19 @@ type Provider struct {
 	manager *manager.Manager
 	cost    *cost.Model
 	// ctx bounds what Build starts, as the core gives Build no context.
-	ctx      context.Context
-	limiter  *ca.ResourceLimiter
-	handles  atomic.Pointer[handles]
-	unjoined *unjoined
+	ctx       context.Context
+	limiter   *ca.ResourceLimiter
+	handles   atomic.Pointer[handles]
+	unjoined  *unjoined
+	gathering gathering
 	// reporters are the hooks that have findings of their own.
 	reporters []reporter
 }
 
-// handles are the node groups of one snapshot.
+// handles are the node groups. For a moment they may be those of the manager's next snapshot.
 type handles struct {
-	snapshot *manager.Snapshot
-	all      []ca.NodeGroup
-	byID     map[string]ca.NodeGroup
+	all  []ca.NodeGroup
+	byID map[string]ca.NodeGroup
 }
 
 // New returns a Provider. Whatever it starts stops with ctx.
@@ -72,6 +72,7 @@ func New(ctx context.Context, opts Options) (*Provider, error) {
 	}
 	p.unjoined = &unjoined{last: map[string]time.Time{}}
 	p.reporters = []reporter{p.cost, p.unjoined}
+	p.manager.Follow(p.follow)
 	return p, nil
 }
 
@@ -90,32 +91,32 @@ func (p *Provider) Snapshot() *manager.Snapshot { return p.manager.Snapshot() }
 // Cost returns the price model.
 func (p *Provider) Cost() *cost.Model { return p.cost }
 
-func (p *Provider) current() *handles {
-	snapshot := p.manager.Snapshot()
-	if h := p.handles.Load(); h != nil && h.snapshot == snapshot {
-		return h
+// follow makes new handles if groups have come or gone, so that no read has to.
+func (p *Provider) follow(snapshot *manager.Snapshot) {
+	views := snapshot.Groups()
+	if h := p.handles.Load(); h != nil && slices.EqualFunc(h.all, views, func(g ca.NodeGroup, v *manager.View) bool { return g.Id() == v.ID }) {
+		return
 	}
-	h := &handles{snapshot: snapshot, byID: make(map[string]ca.NodeGroup, len(snapshot.Groups()))}
-	for _, view := range snapshot.Groups() {
-		group := nodeGroup{id: view.ID, manager: p.manager, unjoined: p.unjoined}
-		h.byID[view.ID] = group
+	h := &handles{byID: make(map[string]ca.NodeGroup, len(views))}
+	for _, view := range views {
+		h.byID[view.ID] = nodeGroup{id: view.ID, manager: p.manager, unjoined: p.unjoined}
 		h.all = append(h.all, h.byID[view.ID])
 	}
 	p.handles.Store(h)
-	return h
 }
 
 // Name returns the value of --cloud-provider.
 func (p *Provider) Name() string { return p.opts.Name }
 
 // NodeGroups returns every group, ordered by ID.
-func (p *Provider) NodeGroups(context.Context) []ca.NodeGroup { return slices.Clone(p.current().all) }
+func (p *Provider) NodeGroups(context.Context) []ca.NodeGroup {
+	return slices.Clone(p.handles.Load().all)
+}
 
 // NodeGroupForNode returns nil, and no error, for a node that is in none of our groups.
 func (p *Provider) NodeGroupForNode(_ context.Context, node *apiv1.Node) (ca.NodeGroup, error) {
-	h := p.current()
-	if view, _ := h.snapshot.Lookup(node.Spec.ProviderID); view != nil {
-		return h.byID[view.ID], nil
+	if view, _ := p.Snapshot().Lookup(node.Spec.ProviderID); view != nil {
+		return p.handles.Load().byID[view.ID], nil
 	}
 	return nil, nil
 }

@@ -11,7 +11,7 @@ import (
 
 // describe rebuilds a group's template if the listing describes its machines differently.
 func (m *Manager) describe(g *group, listed Group) {
-	if g.template != nil && reflect.DeepEqual(g.Spec, listed.Spec) {
+	if g.template != nil && g.Name == listed.Name && reflect.DeepEqual(g.Spec, listed.Spec) {
 		return
 	}
 	g.spec = listed.Spec
@@ -19,6 +19,9 @@ func (m *Manager) describe(g *group, listed Group) {
 		spec := *listed.Spec
 		spec.Tags = map[string]string{}
 		maps.Copy(spec.Tags, listed.Spec.Tags)
+		if listed.Name != "" {
+			maps.Copy(spec.Tags, m.opts.Tags(listed.Name))
+		}
 		maps.Copy(spec.Tags, m.opts.Tags(listed.ID))
 		g.spec = &spec
 	}

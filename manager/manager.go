@@ -46,6 +46,8 @@ type Manager struct {
 	sources []*source
 	groups  map[string]*group
 	builder *templates.Builder
+	// followers are told of each snapshot.
+	followers []func(*Snapshot)
 	// clock ticks at the end of each write, so that a listing can tell which writes it may have missed.
 	clock        uint64
 	placeholders uint64

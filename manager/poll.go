@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
@@ -18,6 +19,8 @@ const (
 	// Groups that await machines are listed sooner: at first after watchFirst, then less and less often.
 	watchFirst = 500 * time.Millisecond
 	watchLast  = 10 * time.Second
+	// watchQueued is the pause for a group whose writes wait.
+	watchQueued = 5 * time.Second
 	// watchPerGroup spaces those listings out when many groups wait, as each costs a call of its own.
 	watchPerGroup = 200 * time.Millisecond
 	// A failed listing is retried after up to twice these pauses.
@@ -63,7 +66,9 @@ func (m *Manager) poll(ctx context.Context, s *source, started func()) {
 		}
 		pause = retryFirst
 		if len(only) == 0 {
-			m.settle(ctx, s, true)
+			m.settle(ctx, s, afterFullListing)
+		} else {
+			m.settle(ctx, s, afterWatching)
 		}
 		only = m.awaitListing(ctx, s)
 	}
@@ -83,7 +88,7 @@ func (m *Manager) awaitListing(ctx context.Context, s *source) []string {
 		}
 		select {
 		case <-s.wake:
-			m.settle(ctx, s, false)
+			m.settle(ctx, s, afterWrite)
 		case <-time.After(time.Until(due)):
 			return only
 		case <-ctx.Done():
@@ -92,15 +97,22 @@ func (m *Manager) awaitListing(ctx context.Context, s *source) []string {
 	}
 }
 
-// watched returns the groups that await machines, and how long to wait before looking at them.
+// watched returns the groups that await machines or writes, and how long to wait before looking at them.
 func (m *Manager) watched(s *source) ([]string, time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var ids []string
 	pause := watchLast
 	for id, g := range m.groups {
-		if since := g.awaitedSince(); g.source == s && !since.IsZero() {
-			ids = append(ids, id)
+		since := g.awaitedSince()
+		if g.source != s || since.IsZero() && !g.Queued {
+			continue
+		}
+		ids = append(ids, id)
+		if g.Queued {
+			pause = min(pause, watchQueued)
+		}
+		if !since.IsZero() {
 			pause = min(pause, max(time.Since(since)/4, watchFirst))
 		}
 	}
@@ -157,8 +169,9 @@ func (m *Manager) apply(logger klog.Logger, s *source, listing Listing, only []s
 			m.adopt(g, l)
 		}
 	}
+	asked := sets.New(only...)
 	for id, g := range m.groups {
-		if g.source == s && !listed[id] && !g.writing && (len(only) == 0 || slices.Contains(only, id)) {
+		if g.source == s && !listed[id] && !g.writing && (len(only) == 0 || asked.Has(id)) {
 			delete(m.groups, id)
 			logger.Info("Node group is gone, or no longer selected", "nodeGroupId", id)
 		}

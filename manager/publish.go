@@ -26,7 +26,6 @@ func (m *Manager) publish() {
 		byID:     make(map[string]*View, len(m.groups)),
 		members:  make(map[string]member, size),
 		gone:     make(map[string]bool, len(m.terminated)),
-		soldOut:  maps.Clone(m.soldOut),
 		listedAt: map[string]time.Time{},
 
 		contested: m.contested(),
@@ -51,7 +50,19 @@ func (m *Manager) publish() {
 		}
 	}
 	s.findings = finding.Sorted(s.findings)
+	for _, follow := range m.followers {
+		follow(s)
+	}
 	m.snapshot.Store(s)
+}
+
+// Follow calls follow with the current snapshot, and with each later one just before Snapshot returns it. What is
+// derived from snapshots can so be kept ready for readers. follow must be quick, and must not call the Manager.
+func (m *Manager) Follow(follow func(*Snapshot)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.followers = append(m.followers, follow)
+	follow(m.Snapshot())
 }
 
 // contested gives each machine that several backends list to the first of them. Were it in two groups, its removal
@@ -97,7 +108,12 @@ func (m *Manager) view(g *group, s *Snapshot) *View {
 		}
 		v.Instances = append(v.Instances, instance)
 	}
-	if v.NoLaunch == "" && s.allSoldOut(g.Purchase, v.Target) {
+	if g.failure != nil && g.failure.Class != Configuration {
+		v.ShortAt = g.failureAt
+	}
+	v.SoldOut = m.soldOutPools(g.Purchase)
+	inStock := func(zone string) bool { return !v.SoldOutIn(zone) }
+	if v.NoLaunch == "" && len(v.SoldOut) > 0 && !slices.ContainsFunc(g.Purchase.Zones, inStock) {
 		v.NoLaunch = "every type and zone that it can use was sold out within the last " + SoldOutFor.String()
 	}
 	for _, slot := range g.slots {
@@ -112,18 +128,14 @@ func (m *Manager) view(g *group, s *Snapshot) *View {
 	return v
 }
 
-// allSoldOut reports whether the machine that follows a group's first size has no pool left to come from.
-func (s *Snapshot) allSoldOut(p *pricing.Purchase, size int) bool {
-	if p == nil || len(p.Types) == 0 || len(p.Zones) == 0 {
-		return false
+func (m *Manager) soldOutPools(p *pricing.Purchase) (pools []pricing.Pool) {
+	if p == nil {
+		return nil
 	}
-	for _, shape := range p.Types {
-		for _, zone := range p.Zones {
-			if !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: p.NextMarket(size)}) ||
-				p.FallsBack && !s.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: pricing.OnDemand}) {
-				return false
-			}
+	for pool := range m.soldOut {
+		if slices.Contains(p.Zones, pool.Zone) && slices.ContainsFunc(p.Types, func(s pricing.Shape) bool { return s.Type == pool.Type }) {
+			pools = append(pools, pool)
 		}
 	}
-	return true
+	return pools
 }

@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,6 @@ type Snapshot struct {
 	byID     map[string]*View
 	members  map[string]member
 	gone     map[string]bool
-	soldOut  map[pricing.Pool]time.Time
 	findings []finding.Finding
 	listedAt map[string]time.Time
 	// contested maps the key of a machine that two backends list to the group that keeps it.
@@ -38,6 +38,10 @@ type View struct {
 	Standing int
 	// Unasked is a running total of the machines that joined Target other than through Increase.
 	Unasked int
+	// ShortAt is when a launch last failed for want of something, and not for a fault in the group's settings.
+	ShortAt time.Time
+	// SoldOut lists those of the group's pools that any group has lately found empty.
+	SoldOut []pricing.Pool
 	// Template is never nil. Its Node is, when the group has no usable template.
 	Template *templates.Template
 }
@@ -57,6 +61,20 @@ func (v *View) MaxSize() int {
 		return min(v.Target, v.Max)
 	}
 	return v.Max
+}
+
+// SoldOutIn reports whether the group's next machine has no pool to come from in a zone.
+func (v *View) SoldOutIn(zone string) bool {
+	if len(v.SoldOut) == 0 {
+		return false
+	}
+	p := v.Purchase
+	return !slices.ContainsFunc(p.Types, func(shape pricing.Shape) bool {
+		open := func(market pricing.Market) bool {
+			return !slices.Contains(v.SoldOut, pricing.Pool{Type: shape.Type, Zone: zone, Market: market})
+		}
+		return open(p.NextMarket(v.Target)) || p.FallsBack && open(pricing.OnDemand)
+	})
 }
 
 // ZoneSizes counts the group's live machines in each of its zones.
@@ -94,12 +112,6 @@ func (s *Snapshot) Gone(providerID string) bool {
 		return instance.State == Deleting
 	}
 	return s.gone[Key(providerID)]
-}
-
-// SoldOut reports whether any group has lately found the pool empty.
-func (s *Snapshot) SoldOut(pool pricing.Pool) bool {
-	_, found := s.soldOut[pool]
-	return found
 }
 
 // Findings returns the findings of all backends, groups and templates, sorted.

@@ -28,9 +28,18 @@ func (m *Manager) withdraw(g *group, n int, match func(slot) bool) {
 	m.publish()
 }
 
-// settle makes the writes that nobody waits for. Only a thorough pass, made after each full listing, tidies up
-// and tries again what the backend has called unsafe.
-func (m *Manager) settle(ctx context.Context, s *source, thorough bool) {
+// occasion is what the poller has just done or heard of.
+type occasion int
+
+const (
+	afterWrite occasion = iota
+	afterWatching
+	afterFullListing
+)
+
+// settle makes the writes that nobody waits for. What the backend has called unsafe is tried again, and groups that
+// are not Queued are tidied, only after a full listing.
+func (m *Manager) settle(ctx context.Context, s *source, when occasion) {
 	type chore struct {
 		group *group
 		id    string
@@ -42,13 +51,13 @@ func (m *Manager) settle(ctx context.Context, s *source, thorough bool) {
 		if g.source != s || m.opts.ReadOnly {
 			continue
 		}
-		if tidier, ok := s.Backend.(Tidier); ok && thorough && g.Untidy {
+		if tidier, ok := s.Backend.(Tidier); ok && (when == afterFullListing && g.Untidy || when != afterWrite && g.Queued) {
 			chores = append(chores, chore{g, id, func(ctx context.Context, _ *View) (err error) {
 				m.unlocked(func() { err = tidier.Tidy(ctx, id) })
 				return err
 			}})
 		}
-		if g.standing > 0 && (thorough || g.unsafe == nil) {
+		if g.standing > 0 && (when == afterFullListing || when == afterWrite && g.unsafe == nil) {
 			chores = append(chores, chore{g, id, func(ctx context.Context, _ *View) error { return m.cancel(ctx, g) }})
 		}
 	}

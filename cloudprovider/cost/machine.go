@@ -32,8 +32,8 @@ var marketLabels = [...]string{
 	"lifecycle",
 }
 
-// machineOf is what a node says about itself.
-func machineOf(node *apiv1.Node) pricing.Machine {
+// MachineOf is what a node says about itself.
+func MachineOf(node *apiv1.Node) pricing.Machine {
 	machine := pricing.Machine{
 		Shape:   shapeOf(node.Status.Capacity),
 		Zone:    node.Labels[apiv1.LabelTopologyZone],

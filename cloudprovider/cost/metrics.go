@@ -63,7 +63,7 @@ func (c *collector) CollectWithStability(out chan<- metrics.Metric) {
 
 // Publish replaces the cost metrics. The nodes are the cluster's real ones, with their pods.
 func (m *Model) Publish(nodes []*framework.NodeInfo) {
-	snapshot, _ := m.sync()
+	snapshot := m.observed.Load()
 	registered := make(map[string]*framework.NodeInfo, len(nodes))
 	for _, info := range nodes {
 		registered[manager.Key(info.Node().Spec.ProviderID)] = info

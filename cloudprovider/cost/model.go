@@ -3,7 +3,7 @@ package cost
 import (
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	apiv1 "k8s.io/api/core/v1"
@@ -23,38 +23,27 @@ type Options struct {
 	Book    *pricing.Book
 }
 
-// Model is the core's PricingModel. It keeps the book in step with the manager, and is safe for concurrent use.
+// Model is the core's PricingModel. It keeps the book in step with the manager, and no read waits for that.
 type Model struct {
-	manager *manager.Manager
-	book    *pricing.Book
-
-	mu sync.Mutex
-	// observed is the last snapshot that the book was told about, and soldOut its empty pools by group.
-	observed *manager.Snapshot
-	soldOut  map[string][]pricing.Pool
+	book *pricing.Book
+	// observed is the last snapshot that the book was told about.
+	observed atomic.Pointer[manager.Snapshot]
 }
 
 // New returns a Model, and tells the book which groups exist.
 func New(opts Options) *Model {
-	m := &Model{manager: opts.Manager, book: opts.Book}
-	m.sync()
+	m := &Model{book: opts.Book}
+	opts.Manager.Follow(m.observe)
 	return m
 }
 
-// sync does work only once for each of the manager's snapshots.
-func (m *Model) sync() (*manager.Snapshot, map[string][]pricing.Pool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if snapshot := m.manager.Snapshot(); snapshot != m.observed {
-		groups := make([]pricing.Group, 0, len(snapshot.Groups()))
-		m.observed, m.soldOut = snapshot, map[string][]pricing.Pool{}
-		for _, view := range snapshot.Groups() {
-			groups = append(groups, describe(view))
-			m.soldOut[view.ID] = soldOutPools(snapshot, view.Purchase)
-		}
-		m.book.Observe(groups)
+func (m *Model) observe(snapshot *manager.Snapshot) {
+	groups := make([]pricing.Group, len(snapshot.Groups()))
+	for i, view := range snapshot.Groups() {
+		groups[i] = describe(view)
 	}
-	return m.observed, m.soldOut
+	m.book.Observe(groups)
+	m.observed.Store(snapshot)
 }
 
 func describe(view *manager.View) pricing.Group {
@@ -76,40 +65,21 @@ func isLive(instance manager.Instance) bool {
 	return !instance.Placeholder && instance.State != manager.Deleting
 }
 
-func soldOutPools(snapshot *manager.Snapshot, purchase *pricing.Purchase) []pricing.Pool {
-	if purchase == nil {
-		return nil
-	}
-	var pools []pricing.Pool
-	for _, shape := range purchase.Types {
-		for _, zone := range purchase.Zones {
-			for _, market := range [...]pricing.Market{pricing.OnDemand, pricing.Spot} {
-				if pool := (pricing.Pool{Type: shape.Type, Zone: zone, Market: market}); snapshot.SoldOut(pool) {
-					pools = append(pools, pool)
-				}
-			}
-		}
-	}
-	return pools
-}
-
 // Next is what a group's next count nodes should add to the hourly bill, together. An empty zone leaves their
 // zones to the cloud. A group of which nothing is known is priced as a typical machine.
 func (m *Model) Next(group string, count int, zone string) pricing.Quote {
-	snapshot, soldOut := m.sync()
-	order := pricing.Order{Group: group, Count: count, Zone: zone, SoldOut: soldOut[group]}
-	if view := snapshot.Group(group); view != nil {
-		order.Size = view.Target
+	order := pricing.Order{Group: group, Count: count, Zone: zone}
+	if view := m.observed.Load().Group(group); view != nil {
+		order.Size, order.SoldOut = view.Target, view.SoldOut
 	}
 	return m.book.Next(order)
 }
 
 // Running is what a real node adds to the hourly bill, whether or not it is in a group.
 func (m *Model) Running(node *apiv1.Node) pricing.Cost {
-	snapshot, _ := m.sync()
-	view, instance := snapshot.Lookup(node.Spec.ProviderID)
+	view, instance := m.observed.Load().Lookup(node.Spec.ProviderID)
 	if instance == nil {
-		return m.book.Running(pricing.Node{ID: node.Spec.ProviderID, Machine: machineOf(node)})
+		return m.book.Running(pricing.Node{ID: node.Spec.ProviderID, Machine: MachineOf(node)})
 	}
 	return m.member(view, instance, node)
 }
@@ -124,7 +94,7 @@ func (m *Model) Saving(node *apiv1.Node) float64 {
 func (m *Model) member(view *manager.View, instance *manager.Instance, node *apiv1.Node) pricing.Cost {
 	var machine pricing.Machine
 	if node != nil {
-		machine = machineOf(node)
+		machine = MachineOf(node)
 	}
 	if pool := instance.Pool; pool.Type != "" {
 		machine.Shape.Type, machine.Zone = pool.Type, pool.Zone
@@ -169,7 +139,4 @@ func hours(start, end time.Time) float64 {
 }
 
 // Findings lists refused overrides and prices, and price sources that fail.
-func (m *Model) Findings() []finding.Finding {
-	m.sync()
-	return m.book.Findings()
-}
+func (m *Model) Findings() []finding.Finding { return m.book.Findings() }

@@ -30,22 +30,25 @@ var groupLabels = []string{
 	"eks.amazonaws.com/sourceLaunchTemplateVersion",
 	"eks.amazonaws.com/nodegroup-image",
 	"nodegroup-name",
+	"cloud.google.com/gke-nodepool",
 }
 
 // balancer is the core's balancing, among groups that are alike in price too.
 type balancer struct {
 	nodegroupset.BalancingNodeGroupSetProcessor
 	provider *provider
-	alike    nodegroupset.NodeInfoComparator
+	// alike has a comparator for each label by which a cloud's volume driver names zones.
+	alike   map[string]nodegroupset.NodeInfoComparator
+	compare func(ignored ...string) nodegroupset.NodeInfoComparator
 }
 
 func newBalancer(p *provider, core *coreoptions.AutoscalerOptions) *balancer {
-	b := &balancer{provider: p}
-	if len(core.BalancingLabels) > 0 {
-		b.alike = nodegroupset.CreateLabelNodeInfoComparator(core.BalancingLabels)
-	} else {
-		b.alike = nodegroupset.CreateAwsNodeInfoComparator(
-			slices.Concat(groupLabels, core.BalancingExtraIgnoredLabels), core.NodeGroupSetRatios)
+	b, only := &balancer{provider: p, alike: map[string]nodegroupset.NodeInfoComparator{}}, core.BalancingLabels
+	b.compare = func(ignored ...string) nodegroupset.NodeInfoComparator {
+		if len(only) > 0 {
+			return nodegroupset.CreateLabelNodeInfoComparator(only)
+		}
+		return nodegroupset.CreateAwsNodeInfoComparator(slices.Concat(ignored, groupLabels, core.BalancingExtraIgnoredLabels), core.NodeGroupSetRatios)
 	}
 	b.Comparator = b.similar
 	return b
@@ -56,11 +59,19 @@ func (b *balancer) similar(first, second *framework.NodeInfo) bool {
 	if x == nil || y == nil || !withinTolerance(x.price, y.price) {
 		return false
 	}
-	if b.alike(first, second) {
+	var volumeKey string
+	if zones := x.builtFrom.template.Zones; len(zones) > 0 {
+		volumeKey = zones[0].VolumeKey
+	}
+	if b.alike[volumeKey] == nil {
+		b.alike[volumeKey] = b.compare(volumeKey)
+	}
+	alike := b.alike[volumeKey]
+	if alike(first, second) {
 		return true
 	}
 	// A real node never quite matches an estimate, so a group with a sample meets one without on configuration.
-	return (x.sample == nil) != (y.sample == nil) && x.planned != nil && y.planned != nil && b.alike(x.planned, y.planned)
+	return (x.sample == nil) != (y.sample == nil) && x.planned() != nil && y.planned() != nil && alike(x.planned(), y.planned())
 }
 
 // priced returns the record of a template's group. The core compares every pair, so prices are kept for the loop.

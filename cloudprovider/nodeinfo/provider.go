@@ -3,10 +3,13 @@ package nodeinfo
 import (
 	"context"
 	"hash/maphash"
+	"reflect"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apiv1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	corecontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -66,7 +69,9 @@ type record struct {
 	sample    *sample
 
 	// planned comes from the group's configuration alone, and expected from its sample too. Either may be nil.
-	planned, expected *framework.NodeInfo
+	// A group with a sample seldom needs the first, which is made on demand.
+	planned  func() *framework.NodeInfo
+	expected *framework.NodeInfo
 	// given is what the core last got.
 	given     *framework.NodeInfo
 	builtFrom inputs
@@ -189,17 +194,20 @@ func (p *provider) update(ctx context.Context, l *loop, r *record, view *manager
 
 func (p *provider) build(ctx context.Context, l *loop, r *record, view *manager.View, from inputs) {
 	if from.template != r.builtFrom.template || from.daemonSets != r.builtFrom.daemonSets {
-		r.planned = nil
-		if template := view.Template; template.Node != nil {
-			base := framework.NewNodeInfo(fresh(template.Node, view.ID), template.Slices).SetCSINode(template.CSINode)
-			r.planned = l.sanitize(ctx, view.ID, base, true)
-		}
+		id, template := view.ID, view.Template
+		r.planned = sync.OnceValue(func() *framework.NodeInfo {
+			if template.Node == nil {
+				return nil
+			}
+			return l.sanitize(ctx, id, framework.NewNodeInfo(fresh(template.Node, id), template.Slices).SetCSINode(template.CSINode), true)
+		})
 	}
-	r.expected, r.builtFrom, r.builtAt = r.planned, from, l.now
+	r.expected, r.builtFrom, r.builtAt = nil, from, l.now
 	if r.sample != nil {
-		if sampled := l.sanitize(ctx, view.ID, r.sample.promise(view), p.forceDaemonSets); sampled != nil {
-			r.expected = sampled
-		}
+		r.expected = l.sanitize(ctx, view.ID, r.sample.promise(view), p.forceDaemonSets)
+	}
+	if r.expected == nil {
+		r.expected = r.planned()
 	}
 }
 
@@ -210,5 +218,33 @@ func (l *loop) sanitize(ctx context.Context, group string, base *framework.NodeI
 		klog.FromContext(ctx).Error(err, "Cannot build a template node", "nodeGroupId", group)
 		return nil
 	}
+	l.shareContainers(info, base)
 	return info
+}
+
+// shareContainers swaps the bulk of each pod that the core has copied for the original's, which informers keep anyway.
+// With hundreds of groups the copies would be most of our memory.
+func (l *loop) shareContainers(copied, base *framework.NodeInfo) {
+	originals := map[types.UID]*apiv1.PodSpec{}
+	for _, daemonSet := range l.daemonSets {
+		originals[daemonSet.UID] = &daemonSet.Spec.Template.Spec
+	}
+	for _, pod := range base.Pods() {
+		if owner := metav1.GetControllerOfNoCopy(pod.Pod); owner != nil {
+			originals[owner.UID] = &pod.Spec
+		}
+	}
+	for _, pod := range copied.Pods() {
+		if owner := metav1.GetControllerOfNoCopy(pod.Pod); owner != nil && owner.Kind == "DaemonSet" && originals[owner.UID] != nil {
+			shareEqual(&pod.Spec.Containers, originals[owner.UID].Containers)
+			shareEqual(&pod.Spec.InitContainers, originals[owner.UID].InitContainers)
+			shareEqual(&pod.Spec.Volumes, originals[owner.UID].Volumes)
+		}
+	}
+}
+
+func shareEqual[T apiv1.Container | apiv1.Volume](copied *[]T, original []T) {
+	if reflect.DeepEqual(*copied, original) {
+		*copied = original
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
-	"github.com/plimsoll-autoscaler/plimsoll/pricing"
 )
 
 // zone is one of a group's zones.
@@ -26,11 +25,11 @@ type layout struct {
 	awaited int
 }
 
-func layoutOf(snapshot *manager.Snapshot, view *manager.View) layout {
+func layoutOf(view *manager.View) layout {
 	l := layout{zones: make([]zone, len(view.Template.Zones))}
 	sizes := view.ZoneSizes()
 	for i, z := range view.Template.Zones {
-		l.zones[i] = zone{size: sizes[z.Name], soldOut: soldOut(snapshot, view, z.Name)}
+		l.zones[i] = zone{size: sizes[z.Name], soldOut: view.SoldOutIn(z.Name)}
 	}
 	for _, instance := range view.Instances {
 		if instance.Placeholder && instance.Failure == nil {
@@ -38,13 +37,6 @@ func layoutOf(snapshot *manager.Snapshot, view *manager.View) layout {
 		}
 	}
 	return l
-}
-
-func soldOut(snapshot *manager.Snapshot, view *manager.View, zone string) bool {
-	p := view.Purchase
-	return p != nil && len(p.Types) > 0 && !slices.ContainsFunc(p.Types, func(shape pricing.Shape) bool {
-		return !snapshot.SoldOut(pricing.Pool{Type: shape.Type, Zone: zone, Market: p.NextMarket(view.Target)})
-	})
 }
 
 // emptiest returns the zones in which the next machine may land. With none open, any may be the first to recover.

@@ -107,7 +107,7 @@ func (o *orchestrator) survey(ctx context.Context, pods []*apiv1.Pod, templates 
 			klog.FromContext(ctx).Error(err, "Cannot tell which zones the pending pods fit", "nodeGroupId", view.ID)
 		}
 		if len(ties) > 0 {
-			groups[view.ID] = &tiedGroup{view: view, layout: o.planner.layout(snapshot, view), ties: ties}
+			groups[view.ID] = &tiedGroup{view: view, layout: o.planner.layout(view), ties: ties}
 		}
 	}
 	return groups

@@ -66,7 +66,7 @@ func (n *nextZone) Process(
 	n.planner.review(snapshot)
 	for _, view := range snapshot.Groups() {
 		if info := infos[view.ID]; info != nil && (spansZones(view) || hasMoved(view, info)) {
-			settled, _ := n.planner.layout(snapshot, view).settle(0)
+			settled, _ := n.planner.layout(view).settle(0)
 			infos[view.ID] = InZone(info, view.Template.Zones[settled.emptiest()[0]])
 		}
 	}
@@ -121,7 +121,7 @@ func (u *upcoming) move(ctx context.Context, cluster clustersnapshot.ClusterSnap
 		started[manager.Key(info.Node().Spec.ProviderID)] = true
 	}
 	for view, waiting := range standIns {
-		zones := u.planner.upcomingZones(snapshot, view, started)
+		zones := u.planner.upcomingZones(view, started)
 		for i, info := range waiting[:min(len(waiting), len(zones))] {
 			if err := replace(ctx, cluster, info, InZone(info, zones[i])); err != nil {
 				return fmt.Errorf("moving a node of group %s: %w", view.ID, err)
@@ -142,7 +142,7 @@ func replace(ctx context.Context, cluster clustersnapshot.ClusterSnapshot, old, 
 }
 
 // upcomingZones lists the zone of each machine on its way: known for those that exist, and foreseen for the rest.
-func (p *Planner) upcomingZones(snapshot *manager.Snapshot, view *manager.View, started map[string]bool) []templates.Zone {
+func (p *Planner) upcomingZones(view *manager.View, started map[string]bool) []templates.Zone {
 	var zones []templates.Zone
 	for _, instance := range view.Instances {
 		if instance.Placeholder || instance.State == manager.Deleting || started[manager.Key(instance.ProviderID)] {
@@ -154,7 +154,7 @@ func (p *Planner) upcomingZones(snapshot *manager.Snapshot, view *manager.View, 
 		}
 		zones = append(zones, zone)
 	}
-	_, landed := p.layout(snapshot, view).settle(0)
+	_, landed := p.layout(view).settle(0)
 	for _, i := range landed {
 		zones = append(zones, view.Template.Zones[i])
 	}

@@ -49,8 +49,8 @@ func (p *Planner) report(findings []finding.Finding) { p.findings.Store(&finding
 
 func spansZones(view *manager.View) bool { return len(view.Template.Zones) > 1 }
 
-func (p *Planner) layout(snapshot *manager.Snapshot, view *manager.View) layout {
-	l := layoutOf(snapshot, view)
+func (p *Planner) layout(view *manager.View) layout {
+	l := layoutOf(view)
 	for i, z := range view.Template.Zones {
 		_, l.zones[i].passedOver = p.passedOver[groupZone{view.ID, z.Name}]
 	}
@@ -71,7 +71,7 @@ func (p *Planner) review(snapshot *manager.Snapshot) {
 			delete(p.bets, id)
 			continue
 		}
-		now := layoutOf(snapshot, view)
+		now := layoutOf(view)
 		if now.awaited > 0 {
 			continue
 		}

@@ -194,6 +194,7 @@ func TestTemplateShowsTheNextZone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			group := costtest.Group("g", 1, costtest.Small)
 			group.Spec.Zones = []templates.Zone{{Name: "a", ID: "id-a"}, {Name: "b", ID: "id-b"}, {Name: "c", ID: "id-c"}}
+			group.Purchase.Zones = []string{"a", "b", "c"}
 			test.change(&group)
 			m, _ := costtest.New(t, group)
 			infos, err := (&nextZone{samples{}, &Planner{manager: m}}).Process(t.Context(), nil, nil, nil, taints.TaintConfig{}, time.Now())
