@@ -43,6 +43,7 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, factory informer
 	}
 	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
 	processors.PodListProcessor = arriving{processors.PodListProcessor, p.manager}
+	p.gathering.install(core)
 	consolidate.Install(p.ctx, core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost})
 }
 

@@ -3,8 +3,6 @@ package cloudprovider_test
 import (
 	"fmt"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +86,19 @@ func TestPlans(t *testing.T) {
 			cloud: func(cloud *awsemu.Emulator) { cloud.SellOut(awsemu.Pool{Type: "r5.xlarge"}) },
 			pods:  unlike, want: map[string]int{"c5.xlarge": 2, "i3.xlarge": 2},
 		},
+		"what came of a short launch is not bought again": {
+			groups: groupsOfTypes("m5.large", "r5.large"), flags: []string{byPrice},
+			cloud: func(cloud *awsemu.Emulator) { cloud.SellOutAfter(awsemu.Pool{Type: "m5.large"}, 4) },
+			pods:  podsOf(6, "1500m", "1Gi"), want: map[string]int{"m5.large": 4, "r5.large": 2},
+		},
+		"pods that keep apart find their nodes still free in later loops": {
+			groups: perZone("m", "m5.xlarge"), flags: []string{byPrice},
+			pods: []sim.Workload{
+				{Name: "web", Replicas: 6, CPU: "900m", SpreadZones: true, OnePerNode: true},
+				{Name: "worker", Replicas: 6, CPU: "1500m"}, {Name: "cache", Replicas: 6, CPU: "1500m"},
+			},
+			by: byZone, want: map[string]int{zoneA: 2, zoneB: 2, zoneC: 2}, after: inOneLoop,
+		},
 		"each part is balanced": {
 			groups: append(perZone("c", "c5.xlarge"), perZone("r", "r5.xlarge")...), flags: []string{byPrice, balancing},
 			pods: []sim.Workload{
@@ -136,31 +147,5 @@ func avoiding(workload string) func(*apiv1.PodSpec) {
 				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{sim.WorkloadLabel: workload}},
 			}},
 		}}
-	}
-}
-
-// BenchmarkBurst times a simulation from 3,000 pods of 30 sizes until 216 groups have been asked for nodes for all.
-func BenchmarkBurst(b *testing.B) {
-	var groups []awsemu.GroupSpec
-	for _, family := range []string{"c5", "c5a", "c6a", "c6i", "m5", "m5a", "m6a", "m6i", "r5", "r5a", "r6a", "r6i"} {
-		for _, size := range []string{"large", "xlarge", "2xlarge", "4xlarge", "12xlarge", "24xlarge"} {
-			for _, zone := range []string{zoneA, zoneB, zoneC} {
-				groups = append(groups, awsemu.GroupSpec{Name: family + size + zone, Types: []string{family + "." + size}, Zones: []string{zone}, Max: 500})
-			}
-		}
-	}
-	burst := func(t *testing.T) {
-		cloud, s := purchase{groups: groups, flags: []string{byPrice}}.start(t)
-		for i := range 30 {
-			s.Deploy(sim.Workload{Name: fmt.Sprint("app-", i), Replicas: 100, CPU: fmt.Sprint(100+i*60, "m"), Memory: fmt.Sprint(256+i*7%30*200, "Mi")})
-		}
-		s.Run(20 * time.Second)
-		b.ReportMetric(float64(len(cloud.AllInstances())), "nodes")
-	}
-	for b.Loop() {
-		matchAll := func(_, _ string) (bool, error) { return true, nil }
-		if !testing.RunTests(matchAll, []testing.InternalTest{{Name: "burst", F: func(t *testing.T) { synctest.Test(t, burst) }}}) {
-			b.Fail()
-		}
 	}
 }

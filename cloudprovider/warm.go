@@ -1,10 +1,10 @@
 package cloudprovider
 
 import (
-	"slices"
-
 	apiv1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
 )
 
 // warmCSINodes fills the core's cache of CSINodes before it searches the nodes for a pod with volumes. The search runs
@@ -14,7 +14,7 @@ type warmCSINodes struct {
 }
 
 func (w warmCSINodes) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapshot.SchedulingOptions) (string, clustersnapshot.SchedulingError) {
-	if csi := w.CsiSnapshot(); csi != nil && slices.ContainsFunc(pod.Spec.Volumes, mayAttach) {
+	if csi := w.CsiSnapshot(); csi != nil && measure.MayAttach(pod) {
 		// The search itself reports a failed listing, and a missing CSINode is cached as such.
 		nodes, _ := w.ListNodeInfos()
 		for _, node := range nodes {
@@ -22,8 +22,4 @@ func (w warmCSINodes) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clusters
 		}
 	}
 	return w.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
-}
-
-func mayAttach(v apiv1.Volume) bool {
-	return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil && v.EmptyDir == nil && v.HostPath == nil
 }

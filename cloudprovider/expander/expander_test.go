@@ -147,7 +147,7 @@ type recorder struct {
 func (r recorder) ScaleUp(
 	ctx context.Context, _ []*apiv1.Pod, _ []*apiv1.Node, _ []*appsv1.DaemonSet, _ map[string]*framework.NodeInfo, _ bool,
 ) (*status.ScaleUpStatus, coreerrors.AutoscalerError) {
-	*r.planned = roundOf(ctx) != nil
+	*r.planned = roundOf(ctx) != nil && !roundOf(ctx).planless
 	return &status.ScaleUpStatus{}, nil
 }
 

@@ -33,12 +33,15 @@ type orchestrator struct {
 	// needsEstimates is true when another expander in the chain reads the core's estimates.
 	needsEstimates bool
 	core           *corecontext.AutoscalingContext
+	seating        *seating
 	promises       *promises
 }
 
 func installPlans(core *coreoptions.AutoscalerOptions, price *priceFilter, names []string) {
 	hooks := core.Processors
-	o := &orchestrator{Orchestrator: core.ScaleUpOrchestrator, price: price, promises: &promises{PodListProcessor: hooks.PodListProcessor}}
+	o := &orchestrator{Orchestrator: core.ScaleUpOrchestrator, price: price}
+	o.seating = &seating{PodListProcessor: hooks.PodListProcessor, bought: map[string][]seats{}}
+	o.promises = &promises{PodListProcessor: o.seating}
 	o.needsEstimates = slices.ContainsFunc(names, func(name string) bool {
 		return name != coreexpander.PriceBasedExpanderName && name != coreexpander.PriorityBasedExpanderName &&
 			name != coreexpander.RandomExpanderName
@@ -47,6 +50,7 @@ func installPlans(core *coreoptions.AutoscalerOptions, price *priceFilter, names
 	core.EstimatorBuilder = surveying(core.EstimatorBuilder)
 	core.ExpanderStrategy = roundStrategy{core.ExpanderStrategy}
 	hooks.PodListProcessor = o.promises
+	installAwaited(core)
 	hooks.NodeGroupListProcessor = partGroups{hooks.NodeGroupListProcessor}
 	hooks.NodeGroupSetProcessor = partBalancer{hooks.NodeGroupSetProcessor}
 }
@@ -64,17 +68,20 @@ func (o *orchestrator) ScaleUp(
 	ctx context.Context, pods []*apiv1.Pod, nodes []*apiv1.Node, daemonSets []*appsv1.DaemonSet,
 	templates map[string]*framework.NodeInfo, allOrNothing bool,
 ) (*status.ScaleUpStatus, coreerrors.AutoscalerError) {
-	// A request that must be met whole cannot be bought in parts, any of which may fail.
-	if allOrNothing || slices.ContainsFunc(pods, zonal.Indivisible) || slices.ContainsFunc(pods, measure.ClaimsDevices) {
+	// The core judges such a request by the pods of each estimate.
+	if allOrNothing {
 		return o.Orchestrator.ScaleUp(ctx, pods, nodes, daemonSets, templates, allOrNothing)
 	}
 	r := &round{orchestrator: o, nodes: len(nodes), offers: map[string]offer{}}
+	// A request that must be met whole cannot be bought in parts, any of which may fail.
+	r.planless = slices.ContainsFunc(pods, zonal.Indivisible) || slices.ContainsFunc(pods, measure.ClaimsDevices)
 	ctx = context.WithValue(ctx, roundKey{}, r)
 	whole, err := o.Orchestrator.ScaleUp(ctx, pods, nodes, daemonSets, templates, false)
 	if err != nil || !whole.WasSuccessful() || len(r.parts) == 0 {
 		return whole, err
 	}
 
+	o.seating.note(r.buying, whole.ScaleUpInfos)
 	nodes = withBought(slices.Clone(nodes), whole, templates)
 	for i := range r.parts[1:] {
 		r.buying = &r.parts[i+1]
@@ -83,6 +90,7 @@ func (o *orchestrator) ScaleUp(
 			klog.FromContext(ctx).Error(err, "Cannot buy a part of the plan", "nodeGroupId", r.buying.NodeGroup.Id())
 			whole.FailedResizeNodeGroups = append(whole.FailedResizeNodeGroups, result.FailedResizeNodeGroups...)
 		} else if result.WasSuccessful() {
+			o.seating.note(r.buying, result.ScaleUpInfos)
 			nodes = withBought(nodes, result, templates)
 			whole.ScaleUpInfos = append(whole.ScaleUpInfos, result.ScaleUpInfos...)
 			whole.PodsTriggeredScaleUp = slices.Concat(whole.PodsTriggeredScaleUp, result.PodsTriggeredScaleUp)

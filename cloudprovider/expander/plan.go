@@ -34,6 +34,9 @@ type seller struct {
 // plan covers the pending pods with the cheapest mix of the options' groups. It returns nothing if the cluster has
 // no room for so many nodes, as fewer and larger ones may still do.
 func (r *round) plan(ctx context.Context, options []coreexpander.Option, templates map[string]*framework.NodeInfo) ([]part, error) {
+	if r.planless {
+		return nil, nil
+	}
 	sellers := r.sellers(ctx, options, templates)
 	axes, classes := classify(sellers)
 	var problem packing.Problem
@@ -67,9 +70,8 @@ func (r *round) sellers(ctx context.Context, options []coreexpander.Option, temp
 	for _, option := range options {
 		id := option.NodeGroup.Id()
 		s := seller{offer: r.offers[id], option: option, template: templates[id]}
-		size, err := option.NodeGroup.TargetSize(ctx)
-		room := min(s.room, option.NodeGroup.MaxSize(ctx)-size)
-		if err != nil || room <= 0 {
+		room := min(s.room, roomIn(ctx, option.NodeGroup))
+		if room <= 0 {
 			continue
 		}
 		// The price of a group that mixes markets depends on how many are bought.
@@ -137,6 +139,12 @@ func (r *round) confirm(ctx context.Context, nodes []packing.Node, sellers []sel
 
 	fillings, dealt := make([]filling, len(nodes)), make([]int, len(classes))
 	var placements []measure.Placement
+	var all []*apiv1.Pod
+	for _, c := range classes {
+		all = append(all, c.pods...)
+	}
+	// The filters look at every pod in the snapshot for each that they place.
+	unruled := measure.Unruled(all)
 	for i, node := range nodes {
 		added, err := measure.AddNode(ctx, cluster, sellers[node.Kind].template, i)
 		if err != nil {
@@ -146,7 +154,9 @@ func (r *round) confirm(ctx context.Context, nodes []packing.Node, sellers []sel
 			pods := slices.Clone(classes[c].pods[dealt[c]:][:n])
 			fillings[i], dealt[c] = append(fillings[i], pods), dealt[c]+n
 			for _, pod := range pods {
-				placements = append(placements, measure.Placement{Pod: pod, Node: added.Name})
+				if !unruled(pod) {
+					placements = append(placements, measure.Placement{Pod: pod, Node: added.Name})
+				}
 			}
 		}
 	}
@@ -202,6 +212,11 @@ func partsOf(nodes []packing.Node, confirmed []filling, sellers []seller, classe
 		}
 		p := &parts[at]
 		p.NodeCount, p.Pods, perHour = p.NodeCount+1, append(p.Pods, pods...), perHour+s.perHour
+		taken := seats{}
+		for _, pod := range pods {
+			taken[measure.Owner(pod)]++
+		}
+		p.nodes = append(p.nodes, taken)
 		for c, class := range classes {
 			p.zoned = p.zoned || class.zoned && len(confirmed[i][c]) > 0
 		}

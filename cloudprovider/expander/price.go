@@ -93,17 +93,13 @@ func (f *priceFilter) cheapest(
 func (f *priceFilter) demands(
 	options []coreexpander.Option, templates map[string]*framework.NodeInfo,
 ) map[*apiv1.Pod]*demand {
-	least := f.Cost.Value(apiv1.ResourceList{
-		apiv1.ResourceCPU: *resource.NewMilliQuantity(leastMilliCPU, resource.DecimalSI),
-	})
 	demands := map[*apiv1.Pod]*demand{}
 	for _, option := range options {
 		plain := acceleratorsOf(templates[option.NodeGroup.Id()]) == 0
 		for _, pod := range option.Pods {
 			d := demands[pod]
 			if d == nil {
-				requests := podutils.PodRequests(pod)
-				d = &demand{value: max(f.Cost.Value(requests), least), accelerators: cost.Accelerators(requests)}
+				d = new(f.demandOf(podutils.PodRequests(pod)))
 				demands[pod] = d
 			}
 			d.fitsPlainNode = d.fitsPlainNode || plain
@@ -112,15 +108,25 @@ func (f *priceFilter) demands(
 	return demands
 }
 
+func (f *priceFilter) demandOf(requests apiv1.ResourceList) demand {
+	least := f.Cost.Value(apiv1.ResourceList{apiv1.ResourceCPU: *resource.NewMilliQuantity(leastMilliCPU, resource.DecimalSI)})
+	return demand{value: max(f.Cost.Value(requests), least), accelerators: cost.Accelerators(requests)}
+}
+
+// roomIn is the number of nodes by which a group can grow.
+func roomIn(ctx context.Context, group cloudprovider.NodeGroup) int {
+	size, err := group.TargetSize(ctx)
+	if err != nil {
+		return 0
+	}
+	return max(group.MaxSize(ctx)-size, 0)
+}
+
 // price is the hourly cost of as many of the wanted nodes as an option can buy, and their number. What the group has
 // no room for goes to the groups that it is balanced with.
 func (f *priceFilter) price(ctx context.Context, option *coreexpander.Option, wanted int) (perHour float64, nodes int) {
 	for _, group := range slices.Concat([]cloudprovider.NodeGroup{option.NodeGroup}, option.SimilarNodeGroups) {
-		size, err := group.TargetSize(ctx)
-		if err != nil {
-			continue
-		}
-		if count := min(wanted-nodes, group.MaxSize(ctx)-size); count > 0 {
+		if count := min(wanted-nodes, roomIn(ctx, group)); count > 0 {
 			perHour += f.Cost.Next(group.Id(), count, zonal.Planned(ctx, group.Id())).PerHour
 			nodes += count
 		}

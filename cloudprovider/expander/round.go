@@ -3,7 +3,6 @@ package expander
 import (
 	"context"
 	"math"
-	"slices"
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -24,6 +23,8 @@ type round struct {
 	// nodes is the size of the cluster.
 	nodes  int
 	offers map[string]offer
+	// planless is true when one group must be chosen for the pods.
+	planless bool
 	// chosen is true once the price filter has had its say.
 	chosen bool
 	parts  []part
@@ -51,6 +52,7 @@ type part struct {
 	coreexpander.Option
 	// zoned is true when the plan counts on the group's zone.
 	zoned bool
+	nodes []seats
 }
 
 // choose makes the plan from the options that the earlier expanders have left, and returns its first part.
@@ -69,11 +71,7 @@ func (r *round) choose(ctx context.Context, options []coreexpander.Option, templ
 		return []coreexpander.Option{parts[0].Option}
 	}
 	if !r.needsEstimates {
-		options = slices.Clone(options)
-		for i := range options {
-			options[i].NodeCount, options[i].Pods = r.offers[options[i].NodeGroup.Id()].estimate()
-		}
-		options = slices.DeleteFunc(options, func(o coreexpander.Option) bool { return o.NodeCount == 0 })
+		options = r.shortlist(ctx, options, templates)
 	}
 	return r.price.cheapest(ctx, options, templates)
 }
