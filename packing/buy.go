@@ -22,6 +22,12 @@ func (p Problem) Buy(queue []int, steps int) Plan {
 	if len(cover.Nodes) == 0 {
 		return cover
 	}
+	if n := len(cover.Nodes) / sampleNodes; n > 2 {
+		// Limits that are no multiple of n may leave out pods that Cover has placed.
+		if plan, found := p.buyBySample(queue, n, steps-steps/4); found && total(plan.Left) <= total(cover.Left) {
+			return plan
+		}
+	}
 	work := budget(steps - steps/4)
 	b := &purchase{Problem: p, admits: p.admitted(), stock: p.usefulStock(), scheduler: scheduler{classes: p.Classes, steps: &work}}
 	wanted := make([]int, len(p.Classes))

@@ -17,7 +17,7 @@ func (b *purchase) covered(buy []int, grain float64) (sum float64) {
 		}
 		sum += min(share, 1)
 	}
-	b.steps.spend(2 * len(buy))
+	b.steps.spend(2 * len(b.volume) * len(buy))
 	return sum
 }
 

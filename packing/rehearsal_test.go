@@ -168,6 +168,21 @@ func TestBuyObeysTheProblem(t *testing.T) {
 	}
 }
 
+func TestALargePurchaseObeysTheProblem(t *testing.T) {
+	for seed := range uint64(60) {
+		p := tiny(seed)
+		var counts []int
+		for class := range p.Classes {
+			p.Classes[class].Count = 97*p.Classes[class].Count + class
+			counts = append(counts, p.Classes[class].Count)
+		}
+		for kind := range p.Kinds {
+			p.Kinds[kind].Limit *= 53
+		}
+		checkPlan(t, p, p.Buy(queue(counts, int(seed)), 3e5))
+	}
+}
+
 func TestChangesGiveEveryPodAPlace(t *testing.T) {
 	changes := 0
 	for seed := range uint64(300) {
