@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [moto, terraform]
+  build-tags: [moto, terraform, helm, promtool, browser]
 
 issues:
   max-issues-per-linter: 0
@@ -47,7 +47,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["**/finding/*.go", "**/awsclient/*.go", "**/pricing/*.go", "!$test"]
+          files: ["**/finding/*.go", "**/awsclient/*.go", "**/huaweiclient/*.go", "**/pricing/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/plimsoll-autoscaler/plimsoll/finding
@@ -61,6 +61,7 @@ linters:
         below-adapter:
           files:
             - "**/awsclient/**"
+            - "**/huaweiclient/**"
             - "**/config/**"
             - "**/finding/**"
             - "**/internal/catalogue/**"
@@ -77,12 +78,17 @@ linters:
           deny:
             - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/asg, desc: only the wiring names a backend }
             - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/ocean, desc: only the wiring names a backend }
+            - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/huawei, desc: only the wiring names a backend }
+            - { pkg: github.com/plimsoll-autoscaler/plimsoll/manager/gke, desc: only the wiring names a backend }
             - { pkg: github.com/plimsoll-autoscaler/plimsoll/wiring, desc: the wiring imports this package }
             - { pkg: github.com/aws, desc: an SDK belongs to its backend }
             - { pkg: github.com/spotinst, desc: an SDK belongs to its backend }
+            - { pkg: github.com/huaweicloud, desc: an SDK belongs to its backend }
+            - { pkg: google.golang.org/api, desc: an SDK belongs to its backend }
         production:
           files:
             - "**/awsclient/**"
+            - "**/huaweiclient/**"
             - "**/cloudprovider/**"
             - "**/cmd/cluster-autoscaler/**"
             - "**/cmd/internal/**"
