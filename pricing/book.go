@@ -23,6 +23,8 @@ type Options struct {
 	// Shapes are the machine types to which the rate card is fitted.
 	Shapes  []Shape
 	Volumes VolumeRates
+	// SomeShapes is true when the cloud has more types than Shapes, so that a rates file may name any.
+	SomeShapes bool
 	// WindowsPerCPU is the hourly licence fee assumed where no Windows price is known.
 	WindowsPerCPU float64
 	// Location names the place whose on-demand prices hold in a zone, or is empty where the region's do.

@@ -108,7 +108,7 @@ func (s *snapshot) knows(machineType string) bool {
 		return s.options.Tariff.Knows(machineType)
 	}
 	_, ok := s.onDemand[listKey(machineType)]
-	return ok || slices.ContainsFunc(s.options.Shapes, func(shape Shape) bool { return shape.Type == machineType })
+	return ok || s.options.SomeShapes || slices.ContainsFunc(s.options.Shapes, func(shape Shape) bool { return shape.Type == machineType })
 }
 
 var (

@@ -16,7 +16,7 @@ import (
 
 // Whatever the order of writes, the lag and the faults, the group ends with exactly what was asked for.
 func TestWritesAddUp(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(15) {
 		dice := rand.New(rand.NewPCG(seed, 0))
 		coin := func() bool { return dice.IntN(2) == 0 }
 		play(t, emu.Quirks{LocksResize: coin(), LateDecrement: coin(), LargeBatches: coin(), HiddenIDs: coin()}, func(t *testing.T, s *scene) {

@@ -80,7 +80,10 @@ func New(options Options) (*Source, error) {
 	}
 
 	s := &Source{options: options, shapes: map[string]pricing.Shape{}, askedAt: map[product]time.Time{}, unknown: map[product]bool{}}
-	if s.book, err = pricing.NewBook(pricing.Options{Region: options.Region, Currency: currency, Source: pricing.Estimate, At: time.Now()}); err != nil {
+	s.book, err = pricing.NewBook(pricing.Options{
+		Region: options.Region, Currency: currency, Source: pricing.Estimate, At: time.Now(), SomeShapes: true,
+	})
+	if err != nil {
 		return nil, err
 	}
 	if options.RatesFile != "" {
