@@ -1,7 +1,12 @@
 package gke_test
 
 import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -11,6 +16,7 @@ import (
 	"testing"
 
 	gkeemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/gke"
+	"github.com/plimsoll-autoscaler/plimsoll/internal/emulator/wire"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/gke"
 )
@@ -102,6 +108,44 @@ func TestUnderTheGuardDefaultCredentialsFailAtOnce(t *testing.T) {
 	}
 	if err := listWith(t, gke.ClientOptions{})(); !errors.Is(err, manager.ErrMisconfigured) || !strings.Contains(err.Error(), "Workload Identity") {
 		t.Errorf("got %v, want advice on credentials", err)
+	}
+}
+
+// inMemory stands in for the whole network.
+type inMemory struct{ http.Handler }
+
+func (m inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	return wire.RoundTrip(m.Handler, r)
+}
+
+func TestAKeyFileSignsCallsToGooglesOwnAddresses(t *testing.T) {
+	forbidMetadata(t)
+	cloud := gkeemu.New(gkeemu.Options{})
+	cloud.AddPool(gkeemu.Pool{Name: "workers", Size: 1})
+	network := http.NewServeMux()
+	for _, api := range []string{"compute", "container", "dataproc"} {
+		network.Handle(api+".googleapis.com/", cloud)
+	}
+	network.HandleFunc("/token", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"access_token": %q, "token_type": "Bearer", "expires_in": 3600}`, gkeemu.Token)
+	})
+	guarded := http.DefaultTransport
+	http.DefaultTransport = inMemory{network}
+	defer func() { http.DefaultTransport = guarded }()
+
+	key, err := rsa.GenerateKey(rand.Reader, 1024)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "key.json")
+	text := fmt.Appendf(nil, `{"type": "service_account", "client_email": "a@example.com", "token_uri": "http://127.0.0.1:0/token", "private_key": %q}`,
+		pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", path)
+	if err := listWith(t, gke.ClientOptions{})(); err != nil || len(cloud.Calls(gkeemu.ListDataproc, gkeemu.GetTemplate)) != 2 {
+		t.Errorf("got %v after the calls %v", err, cloud.Calls())
 	}
 }
 

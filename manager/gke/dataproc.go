@@ -14,8 +14,12 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
-// rolesEvery is the time between readings of the Dataproc clusters.
-const rolesEvery = time.Minute
+const (
+	// rolesEvery is the time between readings of the Dataproc clusters.
+	rolesEvery = time.Minute
+	// rolesTimeout keeps a network that does not reach Dataproc from holding listings up.
+	rolesTimeout = 15 * time.Second
+)
 
 // virtualCluster is one of the region's Dataproc clusters.
 type virtualCluster struct {
@@ -56,6 +60,8 @@ func (b *Backend) readRoster(ctx context.Context) {
 	if time.Since(r.readAt) < rolesEvery {
 		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, rolesTimeout)
+	defer cancel()
 	clusters := virtualClusters{}
 	list := b.Client.dataproc.Projects.Regions.Clusters.List(b.Cluster.Project, b.Cluster.Region()).PageSize(1000)
 	r.err = pages(ctx, list, func(page *dataproc.ListClustersResponse) string {
@@ -68,7 +74,7 @@ func (b *Backend) readRoster(ctx context.Context) {
 	if len(b.wanted()) == 0 && hasReason(r.err, "SERVICE_DISABLED", "accessNotConfigured") {
 		r.err = nil
 	}
-	if r.err == nil || !transient(r.err) {
+	if r.err == nil || r.clusters != nil || len(b.wanted()) == 0 {
 		r.readAt = time.Now()
 	}
 	if r.err != nil {
@@ -122,10 +128,11 @@ func (b *Backend) virtualCluster(cluster *dataproc.Cluster) virtualCluster {
 // checkRoster refuses to start on a Dataproc cluster that cannot be scaled. Later on that is a finding, so that the
 // other pools go on scaling.
 func (b *Backend) checkRoster(starting bool) (findings []finding.Finding, err error) {
-	if b.roster.clusters == nil && (len(b.wanted()) > 0 || transient(b.roster.err)) {
+	if b.roster.clusters == nil && len(b.wanted()) > 0 {
 		return nil, failedRead("the Dataproc clusters of "+b.Cluster.Region(), "dataproc.clusters.list", b.roster.err)
 	}
-	if b.roster.err != nil && !transient(b.roster.err) && (len(b.wanted()) > 0 || len(b.protectedRoles()) > 0) {
+	unknown := b.roster.clusters == nil || b.roster.err != nil && !transient(b.roster.err)
+	if unknown && len(b.wanted())+len(b.protectedRoles()) > 0 {
 		findings = append(findings, finding.Finding{
 			Code: CodeRolesUnknown, Severity: finding.Error,
 			Cause:  "the Dataproc clusters cannot be listed, so any pool may hold a controller or a Spark driver: " + reason(b.roster.err),

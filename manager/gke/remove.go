@@ -23,12 +23,10 @@ func (b *Backend) Remove(ctx context.Context, id string, providerIDs []string, f
 		return nil, err
 	}
 	states := make(map[string]manager.State, len(d.members))
-	spare := -d.limits.Min
 	for _, m := range d.members {
-		if states[m.name] = m.state; m.state != manager.Deleting && m.state != 0 && !d.written[m.name].removed {
-			spare++
-		}
+		states[m.name] = m.state
 	}
+	spare, spareMachines := d.spare()
 
 	var (
 		names    []string
@@ -46,15 +44,18 @@ func (b *Backend) Remove(ctx context.Context, id string, providerIDs []string, f
 			} else {
 				gone = append(gone, providerID)
 			}
-		case state == 0 || d.written[name].removed:
-			// It does not count toward the minimum.
+		case d.written[name].removed:
+			// An earlier attempt got no answer, and has been counted already.
 			names, spelling[name] = append(names, name), providerID
-		case d.noRemoval != "" && !force:
+		case !force && state != 0 && d.noRemoval != "":
 			refusals = append(refusals, fmt.Errorf("%s is kept: %s", name, d.noRemoval))
-		case spare <= 0 && !force:
+		case !force && (spare <= 0 || state != 0 && spareMachines <= 0):
 			refusals = append(refusals, fmt.Errorf("%s is needed for the minimum of %d", name, d.limits.Min))
 		default:
-			names, spelling[name], spare = append(names, name), providerID, spare-1
+			names, spelling[name] = append(names, name), providerID
+			if spare--; state != 0 {
+				spareMachines--
+			}
 		}
 	}
 
@@ -63,18 +64,21 @@ func (b *Backend) Remove(ctx context.Context, id string, providerIDs []string, f
 		gone = append(gone, spelling[name])
 	}
 	if err == nil && force {
-		_, err = d.create(ctx, min(len(deleted), d.limits.Min-d.size()+len(deleted)))
+		_, err = d.create(ctx, min(len(deleted), -spare))
 	}
 	return gone, errors.Join(append(refusals, err)...)
 }
 
-func (d *draft) size() (size int) {
+// spare is how far the group is above its minimum: in members, and in members that have a machine.
+func (d *draft) spare() (members, machines int) {
 	for _, m := range d.members {
-		if m.state != manager.Deleting {
-			size++
+		if m.state != manager.Deleting && !d.written[m.name].removed {
+			if members++; m.state != 0 {
+				machines++
+			}
 		}
 	}
-	return size
+	return members - d.limits.Min, machines - d.limits.Min
 }
 
 // confirmGone tells a machine that was deleted from one that was only taken out of its group.
@@ -106,11 +110,8 @@ func (b *Backend) Cancel(ctx context.Context, id string, n int) (int, error) {
 		err  error
 	}
 	var candidates []*candidate
-	spare := -d.limits.Min
+	spare, _ := d.spare()
 	for _, m := range d.members {
-		if m.state != manager.Deleting && !d.written[m.name].removed {
-			spare++
-		}
 		if m.state == 0 {
 			candidates = append(candidates, &candidate{name: m.name})
 		}

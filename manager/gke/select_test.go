@@ -157,6 +157,16 @@ func TestUnknownRolesKeepNodesUnlessThereIsNoDataproc(t *testing.T) {
 	})
 }
 
+func TestPoolsChosenByNameGrowWhileDataprocIsDown(t *testing.T) {
+	play(t, func(s *scene) {
+		s.cloud.Fail(100, wire.Unavailable, gkeemu.ListDataproc)
+		if g := s.workers(gkeemu.Pool{Size: 1}); g.NoRemoval == "" || s.launch(1).Unfilled != 1 {
+			t.Errorf("listed %+v, want it to grow only", g)
+		}
+		s.wantCodes(s.list().Findings, gke.CodeRolesUnknown)
+	})
+}
+
 func TestPoolsOutliveTheirVirtualCluster(t *testing.T) {
 	play(t, func(s *scene) {
 		s.addSpark(sparkRoles)

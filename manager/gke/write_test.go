@@ -157,6 +157,20 @@ func TestTheMinimumHolds(t *testing.T) {
 	})
 }
 
+func TestAPreemptedMachineStillHoldsItsPlaceInTheMinimum(t *testing.T) {
+	play(t, func(s *scene) {
+		s.cloud.AddPool(gkeemu.Pool{Name: "workers", Size: 1, Spot: true})
+		s.start(gke.Options{}, "gke:pool=*,min=1,max=9")
+		providerID := s.group("workers").Instances[0].ProviderID
+		s.cloud.FailLaunches("workers", gkeemu.StockOut)
+		s.cloud.Preempt(manager.Key(providerID))
+		time.Sleep(time.Minute)
+		if gone, err := s.backend.Remove(s.Context(), id("workers"), []string{providerID}, false); err == nil || s.cloud.Target("workers") != 1 {
+			t.Errorf("Remove = %v, %v, with a target of %d", gone, err, s.cloud.Target("workers"))
+		}
+	})
+}
+
 func TestWritesWithoutAnyAnswerCountAgainstTheLimits(t *testing.T) {
 	play(t, func(s *scene) {
 		s.cloud.AddPool(gkeemu.Pool{Name: "workers", Size: 3})
