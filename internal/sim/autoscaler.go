@@ -168,7 +168,9 @@ func (p *process) loop(autoscaler core.Autoscaler, options config.AutoscalingOpt
 		}
 		p.client.ClearActions()
 		time.Sleep(loopTime)
-		p.wait(autoscaler, began, options)
+		if !p.provider.Load().Gather() {
+			p.wait(autoscaler, began, options)
+		}
 	}
 	return nil
 }

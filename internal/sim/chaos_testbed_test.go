@@ -16,7 +16,8 @@ import (
 
 // chaosTypes has a menu's types for each cloud but AWS.
 var chaosTypes = map[string]map[int][]string{
-	"gke": {2: {"e2-standard-2", "n2-standard-2"}, 4: {"n2-standard-4", "e2-standard-4"}},
+	"huaweicloud": {2: {"c7.large.2", "ac7.large.2"}, 4: {"c7.xlarge.2", "s7.xlarge.2"}},
+	"gke":         {2: {"e2-standard-2", "n2-standard-2"}, 4: {"n2-standard-4", "e2-standard-4"}},
 }
 
 // testbedChaos is one seed in play on any cloud that has levers.
@@ -252,6 +253,9 @@ func (c *testbedChaos) leftBehind() string {
 	for _, g := range c.groups {
 		if detail := c.surplus(g); detail != "" {
 			return detail
+		}
+		if cloud, keeps := c.levers.(interface{ Leftovers(string) []string }); keeps && len(cloud.Leftovers(g.name)) > 0 {
+			return fmt.Sprintf("%s has %v", g.name, cloud.Leftovers(g.name))
 		}
 	}
 	return c.markedNode()

@@ -13,6 +13,8 @@ import (
 // Clouds holds the emulated clouds, by their value of --cloud-provider.
 var Clouds = map[string]Cloud{
 	wiring.DefaultProvider: awsCloud,
+	"huaweicloud":          huaweiCloud,
+	"gke":                  gkeCloud,
 }
 
 // Cloud is a kind of emulated cloud.

@@ -1,6 +1,6 @@
-// Package sim runs the real autoscaler core with Plimsoll's provider in virtual time. The real AWS SDK talks to
-// the emulator, and the package plays the rest of the cluster: kubelets, the scheduler, workload controllers,
-// disruption budgets and zonal volumes.
+// Package sim runs the real autoscaler core with Plimsoll's provider in virtual time. A cloud's real SDK talks to
+// its emulator, and the package plays the rest of the cluster: kubelets, the scheduler, workload controllers,
+// disruption budgets and zonal volumes. A cloud takes part by having an entry in [Clouds].
 //
 //	synctest.Test(t, func(t *testing.T) {
 //		cloud := awsemu.New(awsemu.Options{})

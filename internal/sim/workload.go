@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -73,7 +74,7 @@ func (w *Workload) template() (apiv1.PodTemplateSpec, error) {
 	maps.Copy(texts, w.Resources)
 	requests := apiv1.ResourceList{}
 	for name, text := range texts {
-		quantity, err := resource.ParseQuantity(text)
+		quantity, err := parseQuantity(text)
 		if err != nil || quantity.Sign() < 0 {
 			return apiv1.PodTemplateSpec{}, fmt.Errorf("workload %s: %s is %q: write a quantity such as 500m or 2Gi", w.Name, name, text)
 		}
@@ -106,6 +107,16 @@ func (w *Workload) template() (apiv1.PodTemplateSpec, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Labels: labels.Merge(w.Labels, w.selector().MatchLabels), Annotations: w.Annotations},
 		Spec:       spec,
 	}, nil
+}
+
+// outlandish matches quantities so long, large or small that arithmetic on them could take hours.
+var outlandish = regexp.MustCompile(`[eE][-+]?\d{3}|.{32}`)
+
+func parseQuantity(text string) (resource.Quantity, error) {
+	if outlandish.MatchString(text) {
+		return resource.Quantity{}, resource.ErrNumeric
+	}
+	return resource.ParseQuantity(text)
 }
 
 // owner is the object that the pods name as their controller. The core drains no pod whose owner it cannot find.
