@@ -5,23 +5,20 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apiserver/pkg/util/feature"
 	cliflag "k8s.io/component-base/cli/flag"
 	baseconfig "k8s.io/component-base/config"
-	baseoptions "k8s.io/component-base/config/options"
 	"k8s.io/component-base/logs"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/features"
-	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/plimsoll-autoscaler/plimsoll/cmd/internal/cmdline"
 	"github.com/plimsoll-autoscaler/plimsoll/cmd/internal/version"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
@@ -37,31 +34,17 @@ type options struct {
 
 // configure reads the command line. It also sets up logging and feature gates, which are global, so it runs once.
 func configure(args []string, out io.Writer) (options, error) {
-	opts := options{election: defaultElection(), provider: wiring.Options{Version: version.Number()}}
-	var core flags.AutoscalingFlags
+	opts := options{election: defaultElection()}
+	scaling := cmdline.Scaling{Provider: wiring.Options{Version: version.Number()}}
 	logging := logsapi.NewLoggingConfiguration()
-	gates := feature.DefaultMutableFeatureGate
-
-	klog.InitFlags(nil)
-	if err := errors.Join(
-		logsapi.AddFeatureGates(gates),
-		// As upstream: --stderrthreshold applies with --logtostderr too, and lets everything through until set.
-		flag.Set("legacy_stderr_threshold_behavior", "false"),
-		flag.Set("stderrthreshold", "INFO"),
-	); err != nil {
-		return opts, fmt.Errorf("preparing logging: %w", err)
-	}
-	builder.SetDefaultCloudProvider(wiring.DefaultProvider)
 
 	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
-	set.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	core.AddFlags(set)
-	set.Lookup("cloud-provider").Usage = "The cloud to scale. This build has: " + strings.Join(wiring.Providers(), ", ") + "."
-	opts.provider.AddFlags(set)
-	baseoptions.BindLeaderElectionFlags(&opts.election, set)
-	logsapi.AddFlags(logging, set)
-	gates.AddFlag(set)
-	set.AddGoFlagSet(flag.CommandLine)
+	scaling.AddFlags(set)
+	// As upstream: --stderrthreshold applies with --logtostderr too, and lets everything through until set.
+	if err := errors.Join(flag.Set("legacy_stderr_threshold_behavior", "false"), flag.Set("stderrthreshold", "INFO")); err != nil {
+		return opts, fmt.Errorf("preparing logging: %w", err)
+	}
+	cmdline.AddProcessFlags(set, &opts.election, logging)
 	showVersion := set.Bool("version", false, "Print the version and exit.")
 	showHelp := set.BoolP("help", "h", false, "Print this help and exit.")
 
@@ -85,16 +68,9 @@ func configure(args []string, out io.Writer) (options, error) {
 	cliflag.PrintFlags(set)
 
 	var err error
-	if opts.core, err = core.Options(); err != nil {
-		return opts, fmt.Errorf("checking the flags: %w", err)
-	}
-	// The scheduler plugins that the core runs read this gate, not the core's flag.
-	if err := gates.SetFromMap(map[string]bool{
-		string(features.InterPodAffinityHostnameFastPath): opts.core.InterPodAffinityHostnameFastPath,
-	}); err != nil {
-		return opts, fmt.Errorf("setting feature gates: %w", err)
-	}
-	return opts, nil
+	opts.provider = scaling.Provider
+	opts.core, err = scaling.Core()
+	return opts, err
 }
 
 func show(out io.Writer, text string) error {

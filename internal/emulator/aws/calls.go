@@ -26,7 +26,7 @@ type Call struct {
 
 // IsWrite reports whether the action changes anything.
 func (c Call) IsWrite() bool {
-	return !strings.Contains(c.Action, ":Describe") && !strings.Contains(c.Action, ":Get")
+	return !strings.Contains(c.Action, ":Describe") && !strings.Contains(c.Action, ":Get") && !strings.Contains(c.Action, ":Simulate")
 }
 
 // Calls returns the calls of the given actions, or of all, oldest first.

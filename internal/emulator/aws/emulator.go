@@ -89,6 +89,7 @@ type Emulator struct {
 	nodegroups map[nodegroupKey]ekstypes.Nodegroup
 	tokens     map[string]launchRecord
 	types      map[string]*ec2types.InstanceTypeInfo
+	roles      map[string][]statement
 
 	faults  faults
 	hooks   []*hook

@@ -48,7 +48,7 @@ func (r *request) denied(action string) error {
 	message := fmt.Sprintf("User: arn:aws:sts::%s:assumed-role/cluster-autoscaler/emulated is not authorized to perform: %s "+
 		"because no identity-based policy allows the %[2]s action", account, action)
 	switch r.service {
-	case "autoscaling":
+	case "autoscaling", "iam":
 		return &refusal{http.StatusForbidden, "AccessDenied", message}
 	case "ec2":
 		return &refusal{http.StatusForbidden, "UnauthorizedOperation", "You are not authorized to perform this operation. " + message}

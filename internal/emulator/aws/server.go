@@ -122,6 +122,9 @@ func (e *Emulator) serve(r *request) (body []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.service == "ec2" && r.form.Get("DryRun") == "true" {
+		return nil, &refusal{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
+	}
 	for _, h := range hooks {
 		h.run(r.Call)
 	}
@@ -164,7 +167,7 @@ func readRequest(httpRequest *http.Request) (*request, error) {
 func (r *request) operation() string { return strings.TrimPrefix(r.Action, r.service+":") }
 
 func (r *request) speaksQuery() bool {
-	return r.service == "autoscaling" || r.service == "ec2" || r.service == "sts"
+	return r.service == "autoscaling" || r.service == "ec2" || r.service == "sts" || r.service == "iam"
 }
 
 func (r *request) contentType() string {
