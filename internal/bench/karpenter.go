@@ -24,6 +24,8 @@ const (
 	karpenterModule = "sigs.k8s.io/karpenter"
 	// karpenterPeriod is how often Karpenter looks for nodes to consolidate. It has no flag.
 	karpenterPeriod = 10 * time.Second
+	// karpenterRest is how long it may rest after finding nothing, although nodes have since become old enough to go.
+	karpenterRest   = 5*time.Minute + 3*karpenterPeriod
 	karpenterRounds = `controller_runtime_reconcile_total{controller="disruption",result="requeue_after"}`
 
 	capacityTypeLabel = "karpenter.sh/capacity-type"
@@ -116,6 +118,7 @@ func (r Rig) SettleKarpenter(t *testing.T, c *Case, k Karpenter) []Settled {
 			t.Log(process.Tail(40))
 		}
 	})
+	r.Quiet = max(r.Quiet, karpenterRest)
 	return r.play(t, c, rival{cluster: cluster, period: karpenterPeriod, rounds: func(ctx context.Context) (float64, error) {
 		cluster.Must("running Karpenter", process.Err())
 		return rig.Metric(ctx, address, karpenterRounds)
