@@ -94,11 +94,12 @@ func (b *Builder) Observe(spec *Spec, node *apiv1.Node) (changed bool) {
 	return true
 }
 
-// candidateOf is nil unless exactly one candidate has the node's type.
+// candidateOf is nil unless exactly one candidate has the node's type. Where no cloud controller runs, a node has no
+// label for that and may be of any.
 func candidateOf(spec *Spec, node *apiv1.Node) (found *Candidate) {
 	name := cmp.Or(node.Labels[apiv1.LabelInstanceTypeStable], node.Labels[apiv1.LabelInstanceType])
 	for i := range spec.Candidates {
-		if spec.Candidates[i].Machine.Name == name {
+		if name == "" || spec.Candidates[i].Machine.Name == name {
 			if found != nil {
 				return nil
 			}

@@ -9,11 +9,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiv1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	emu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/huawei"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/huawei"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
+	"github.com/plimsoll-autoscaler/plimsoll/templates"
 )
 
 func TestNamedGroups(t *testing.T) {
@@ -85,6 +87,20 @@ func TestMachinesHaveTheirPools(t *testing.T) {
 			if listed.Pool != want || listed.Outdated != (n < 120) {
 				t.Fatalf("listed %+v, want it in %+v", listed, want)
 			}
+		}
+	})
+}
+
+func TestTemplateLearnsFromANodeWithoutLabels(t *testing.T) {
+	play(t, emu.Quirks{}, func(t *testing.T, s *scene) {
+		size := apiv1.ResourceList{apiv1.ResourceMemory: resource.MustParse("3700Mi")}
+		s.add(emu.Group{ID: id, Desired: 1})
+		s.start()
+		s.manager.Observe([]*apiv1.Node{{
+			Spec: apiv1.NodeSpec{ProviderID: s.machines(id)[0]}, Status: apiv1.NodeStatus{Capacity: size, Allocatable: size},
+		}}, templates.ClusterFacts{})
+		if got := s.view().Template.Node.Status.Allocatable.Memory(); got.String() != "3700Mi" {
+			t.Errorf("the template has %s of memory, want the node's 3700Mi", got)
 		}
 	})
 }

@@ -73,9 +73,13 @@ func (b *Backend) protect(ctx context.Context, l *ledger, r *reading) (bool, err
 		}
 	}
 	b.locked(func() { l.protection = protection{true, time.Now()} })
-	err = b.setProtection(ctx, r.id, r.machines, true)
-	if lockedOut(err) {
+	switch err = b.setProtection(ctx, r.id, r.machines, true); {
+	case lockedOut(err):
 		return false, nil
+	case huaweiclient.Denied(err):
+		return false, &manager.UnsafeError{
+			Reason: "withdrawing it could cost a busy node, and protecting them is denied", Remedy: "allow as:instances:batchAction",
+		}
 	}
 	return err == nil, err
 }

@@ -85,7 +85,7 @@ func TestFault04PagingSpinsWhenAGroupShrinks(t *testing.T) {
 		`{"total_number":9,"scaling_group_instances":[]}`:                                  false,
 		`{"scaling_group_instances":[{"instance_id":"a"},{"instance_id":"b"}]}`:            false,
 	} {
-		play(t, emu.Quirks{}, func(t *testing.T, s *scene) {
+		play(t, emu.Quirks{}, func(_ *testing.T, s *scene) {
 			s.answer(func(r *http.Request) (int, string) { return okIf(strings.HasSuffix(r.URL.Path, "/list")), body })
 			s.startWith(emu.Group{Desired: 1})
 			s.wantFinding(huawei.CodeGroupUnreadable, !readable)

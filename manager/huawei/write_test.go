@@ -107,6 +107,23 @@ func TestWithdrawalThatIsUnsafeIsLeftStanding(t *testing.T) {
 	}
 }
 
+func TestWithdrawalNeedsProtection(t *testing.T) {
+	play(t, emu.Quirks{}, func(t *testing.T, s *scene) {
+		s.startWith(emu.Group{Desired: 1})
+		s.strand()
+		s.Deny(emu.BatchAction)
+		s.manager.Withdraw(id, 1)
+		time.Sleep(5 * time.Minute)
+		if s.wantFinding("request-left-standing", true); s.Group(id).Desired != 2 {
+			t.Error("the group was lowered with its machine unprotected")
+		}
+		s.Deny()
+		if s.wantAtRest(1); len(s.Leftovers(id)) > 0 {
+			t.Errorf("left %v", s.Leftovers(id))
+		}
+	})
+}
+
 func TestLateMachineIsKept(t *testing.T) {
 	for size := range 2 {
 		playEachWay(t, func(t *testing.T, s *scene) {
@@ -155,7 +172,7 @@ func TestRemovalLeavesWhatItCannotDelete(t *testing.T) {
 }
 
 func TestOneRefusedMachineHoldsUpNoOther(t *testing.T) {
-	play(t, emu.Quirks{}, func(t *testing.T, s *scene) {
+	play(t, emu.Quirks{}, func(_ *testing.T, s *scene) {
 		machines := s.startWith(emu.Group{Desired: 9})
 		s.FailLaunches(id, emu.SoldOut, 0)
 		s.Before(emu.BatchAction, func() {
