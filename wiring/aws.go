@@ -16,6 +16,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/awsclient"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/asg"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/pricing"
@@ -72,16 +73,16 @@ func newAWS(ctx context.Context, core coreconfig.AutoscalingOptions, opts Option
 
 // awsSelection shares the flags out between Auto Scaling groups and Ocean's launch specs.
 func awsSelection(core coreconfig.AutoscalingOptions) (groups asg.Selection, specs ocean.Selection, err error) {
-	groups.Named, specs.Named = map[string]asg.Limits{}, map[string]ocean.Limits{}
+	groups.Named, specs.Named = map[string]manager.Limits{}, map[string]manager.Limits{}
 	for _, value := range core.NodeGroups {
 		spec, err := dynamic.SpecFromString(value, true)
 		switch {
 		case err != nil:
 			return groups, specs, fmt.Errorf("--nodes=%s: expected MIN:MAX:NAME: %w", value, err)
 		case ocean.IsLaunchSpecID(spec.Name):
-			specs.Named[spec.Name] = ocean.Limits{Min: spec.MinSize, Max: spec.MaxSize}
+			specs.Named[spec.Name] = manager.Limits{Min: spec.MinSize, Max: spec.MaxSize}
 		default:
-			groups.Named[spec.Name] = asg.Limits{Min: spec.MinSize, Max: spec.MaxSize}
+			groups.Named[spec.Name] = manager.Limits{Min: spec.MinSize, Max: spec.MaxSize}
 		}
 	}
 	var tagged []string

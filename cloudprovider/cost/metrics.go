@@ -111,6 +111,11 @@ func (m *Model) idleShare(info *framework.NodeInfo) float64 {
 	if offered <= 0 {
 		return 1
 	}
+	return max(1-m.Requested(info)/offered, 0)
+}
+
+// Requested is the Value of what a node's pods ask for.
+func (m *Model) Requested(info *framework.NodeInfo) float64 {
 	requested := apiv1.ResourceList{
 		apiv1.ResourceCPU:    *resource.NewMilliQuantity(info.Requested.MilliCPU, resource.DecimalSI),
 		apiv1.ResourceMemory: *resource.NewQuantity(info.Requested.Memory, resource.BinarySI),
@@ -118,5 +123,5 @@ func (m *Model) idleShare(info *framework.NodeInfo) float64 {
 	for name, amount := range info.Requested.ScalarResources {
 		requested[name] = *resource.NewQuantity(amount, resource.DecimalSI)
 	}
-	return max(1-m.Value(requested)/offered, 0)
+	return m.Value(requested)
 }

@@ -35,7 +35,7 @@ func (b *Backend) groupOf(s *state) manager.Group {
 		g.Findings = append(g.Findings, finding.Finding{Group: s.name, Code: code, Severity: severity, Cause: cause, Remedy: remedy})
 	}
 
-	if limits, named := b.selection.Named[s.name]; named && limits != (Limits{g.Min, g.Max}) {
+	if limits, named := b.selection.Named[s.name]; named && limits != (manager.Limits{Min: g.Min, Max: g.Max}) {
 		report("limits-narrowed", finding.Warning,
 			fmt.Sprintf("--nodes gives %d to %d machines, but the group's own limits leave %d to %d", limits.Min, limits.Max, g.Min, g.Max),
 			"change --nodes or the group's minimum and maximum")

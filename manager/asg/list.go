@@ -136,7 +136,7 @@ func (b *Backend) addDetails(ctx context.Context, s *state, g *manager.Group) er
 }
 
 // missingGroup keeps a group named by --nodes listed, as upstream does, since it may be created later.
-func (b *Backend) missingGroup(name string, limits Limits) manager.Group {
+func (b *Backend) missingGroup(name string, limits manager.Limits) manager.Group {
 	return manager.Group{
 		ID: name, Min: limits.Min, Max: limits.Max, ReadOnly: "it does not exist",
 		Findings: []finding.Finding{{

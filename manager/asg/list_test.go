@@ -60,9 +60,9 @@ func TestDiscovery(t *testing.T) {
 
 func TestNamedGroups(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Min: 1, Max: 10}, func(s *scene) {
-		named := map[string]asg.Limits{"g": {Min: 2, Max: 5}}
+		named := map[string]manager.Limits{"g": {Min: 2, Max: 5}}
 		for i := range 150 {
-			named[fmt.Sprint("later", i)] = asg.Limits{Max: 3}
+			named[fmt.Sprint("later", i)] = manager.Limits{Max: 3}
 		}
 		s.selecting(asg.Selection{Named: named, Tags: ourTag})
 		if v := s.view(); v.Min != 2 || v.Max != 5 || len(s.m.Snapshot().Groups()) != 151 {

@@ -8,14 +8,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-)
 
-// Limits are the sizes that --nodes gives a group, in machines.
-type Limits struct{ Min, Max int }
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+)
 
 // Selection says which groups are managed: those named, and those that carry every one of the tags.
 type Selection struct {
-	Named map[string]Limits
+	Named map[string]manager.Limits
 	// Tags maps keys to values. An empty value accepts any.
 	Tags map[string]string
 }
@@ -59,12 +58,11 @@ func (s Selection) includes(g *astypes.AutoScalingGroup) bool {
 	if _, named := s.Named[aws.ToString(g.AutoScalingGroupName)]; named {
 		return true
 	}
-	for key, want := range s.Tags {
-		if value, found := tag(g, key); !found || want != "" && value != want {
-			return false
-		}
+	tags := make(map[string]string, len(g.Tags))
+	for _, t := range g.Tags {
+		tags[aws.ToString(t.Key)] = aws.ToString(t.Value)
 	}
-	return len(s.Tags) > 0
+	return len(s.Tags) > 0 && manager.HasTags(tags, s.Tags)
 }
 
 func tag(g *astypes.AutoScalingGroup, key string) (string, bool) {

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	astypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/asg/describe"
 	"github.com/plimsoll-autoscaler/plimsoll/templates"
 )
@@ -62,8 +63,8 @@ func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
 	s.maximum = max(int(aws.ToInt32(g.MaxSize))/s.weight, s.minimum)
 	if limits, named := b.selection.Named[s.name]; named {
 		// AWS refuses sizes beyond the group's own limits, and a refused removal comes after the drain.
-		within := func(n int) int { return min(max(n, s.minimum), s.maximum) }
-		s.minimum, s.maximum = within(limits.Min), within(limits.Max)
+		limits = limits.Within(manager.Limits{Min: s.minimum, Max: s.maximum})
+		s.minimum, s.maximum = limits.Min, limits.Max
 	}
 	return s
 }

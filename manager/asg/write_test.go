@@ -325,7 +325,7 @@ func TestRemovalThatWouldSetOffRebalancingIsRefusedOrReplaced(t *testing.T) {
 
 func TestWritesKeepToTheLimitsOfTheFlag(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Desired: 3, Max: 20}, func(s *scene) {
-		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Min: 1, Max: 4}}})
+		s.selecting(asg.Selection{Named: map[string]manager.Limits{"g": {Min: 1, Max: 4}}})
 		all := machines(s.aws, "g")
 		s.aws.Terminate(manager.Key(all[0]), true)
 		if err := s.remove(all[1:]...); err == nil || s.aws.Group("g").Desired != 1 {
@@ -401,7 +401,7 @@ func TestTerminationThatShowsLateDoesNotUndoALaterRaise(t *testing.T) {
 
 func TestUnclearRemovalHoldsBackTheNext(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Desired: 2, Max: 5}, func(s *scene) {
-		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Min: 1, Max: 5}}})
+		s.selecting(asg.Selection{Named: map[string]manager.Limits{"g": {Min: 1, Max: 5}}})
 		s.aws.SetReadLag(50 * time.Second)
 		s.aws.LoseReplies(1, writes...)
 		for _, id := range machines(s.aws, "g") {
@@ -416,7 +416,7 @@ func TestUnclearRemovalHoldsBackTheNext(t *testing.T) {
 
 func TestThrottledDirectLaunchIsPlannedAgain(t *testing.T) {
 	play(t, launchingRole, awsemu.GroupSpec{Desired: 1, Max: 20}, func(s *scene) {
-		s.selecting(asg.Selection{Named: map[string]asg.Limits{"g": {Max: 4}}})
+		s.selecting(asg.Selection{Named: map[string]manager.Limits{"g": {Max: 4}}})
 		s.aws.Throttle(3, writes...)
 		time.AfterFunc(300*time.Millisecond, func() { _ = s.aws.SetDesired("g", 3) })
 		s.increase(2)

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 	"github.com/plimsoll-autoscaler/plimsoll/manager/internal/recent"
 )
 
@@ -39,7 +40,7 @@ type reading struct {
 type cluster struct {
 	client     *Client
 	id, region string
-	named      map[string]Limits
+	named      map[string]manager.Limits
 
 	// turn guards all that follows.
 	turn chan struct{}
@@ -57,7 +58,7 @@ type cluster struct {
 	singly bool
 }
 
-func newCluster(client *Client, id, region string, named map[string]Limits) *cluster {
+func newCluster(client *Client, id, region string, named map[string]manager.Limits) *cluster {
 	return &cluster{
 		client: client, id: id, region: region, named: named, turn: make(chan struct{}, 1),
 		launched: recent.New[node](launchedFor), detached: recent.New[struct{}](detachedFor), ledgers: map[string]*ledger{},

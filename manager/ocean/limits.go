@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/catalogue"
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
 // Ocean's defaults for a cluster.
@@ -48,8 +49,8 @@ func (c *cluster) sizeOf(n node) usage {
 // not known, so all are enforced here.
 type bounds struct {
 	// own is from the launch spec and --nodes. Limits is that, narrowed by what the rest of the cluster leaves.
-	Limits
-	own Limits
+	manager.Limits
+	own manager.Limits
 	// live counts the nodes, and room how many more may be launched beside those in doubt.
 	live, room int
 	// clusterFull names the cluster's limit that leaves no room, if one does.
@@ -86,7 +87,7 @@ func (c *cluster) bounds(spec *launchSpec, all census) bounds {
 	b.own.Min = int(ptr.Deref(spec.ResourceLimits.MinInstanceCount, 0))
 	b.own.Max = max(int(ptr.Deref(spec.ResourceLimits.MaxInstanceCount, maxNodes)), b.own.Min)
 	if named, ok := c.named[spec.ID]; ok {
-		b.own = Limits{min(max(named.Min, b.own.Min), b.own.Max), min(max(named.Max, b.own.Min), b.own.Max)}
+		b.own = named.Within(b.own)
 	}
 
 	l := c.ledger(spec.ID)

@@ -85,6 +85,6 @@ func (l *locator) forget(cluster string) {
 func (l *locator) selects(c *clusterConfig, spec *launchSpec) bool {
 	_, named := l.selection.Named[spec.ID]
 	return named || slices.ContainsFunc(l.selection.Discoveries, func(d Discovery) bool {
-		return l.byName[d.Cluster] == c.ID && d.matches(tagsOf(c, spec))
+		return l.byName[d.Cluster] == c.ID && manager.HasTags(tagsOf(c, spec), d.Tags)
 	})
 }

@@ -40,7 +40,7 @@ func TestSelection(t *testing.T) {
 			{ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "test"}}}, []string{"ols-1", "ols-2"}},
 			{ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: other}}}, []string{"ols-3"}},
 			{ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "test-controller", Tags: map[string]string{"team": "a"}}}}, []string{"ols-1"}},
-			{ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "other"}}, Named: map[string]ocean.Limits{"ols-2": {Max: 3}}}, []string{"ols-2", "ols-3"}},
+			{ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "other"}}, Named: map[string]manager.Limits{"ols-2": {Max: 3}}}, []string{"ols-2", "ols-3"}},
 		} {
 			s.selection, s.backend = c.selection, nil
 			var got []string
@@ -71,7 +71,7 @@ func TestAmbiguousNameIsFatalButALaterNamesakeIsNot(t *testing.T) {
 
 func TestWhatIsMissingIsAFindingUntilItAppears(t *testing.T) {
 	play(t, oceanemu.Quirks{}, func(s *scene) {
-		s.selection = ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "new"}}, Named: map[string]ocean.Limits{web: {Max: 3}}}
+		s.selection = ocean.Selection{Discoveries: []ocean.Discovery{{Cluster: "new"}}, Named: map[string]manager.Limits{web: {Max: 3}}}
 		s.wantCodes("no-groups", "group-missing")
 		cluster := s.spot.AddCluster("new")
 		s.spot.AddSpec(oceanemu.Spec{ID: web, Types: large, Cluster: cluster})

@@ -4,14 +4,13 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-)
 
-// Limits are the sizes that --nodes gives a launch spec.
-type Limits struct{ Min, Max int }
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
+)
 
 // Selection says which launch specs are managed: those named, and those that any one Discovery finds.
 type Selection struct {
-	Named       map[string]Limits
+	Named       map[string]manager.Limits
 	Discoveries []Discovery
 }
 
@@ -65,13 +64,4 @@ func ParseDiscovery(value string) (Discovery, error) {
 		return bad("the cluster is missing")
 	}
 	return d, nil
-}
-
-func (d Discovery) matches(tags map[string]string) bool {
-	for key, want := range d.Tags {
-		if value, found := tags[key]; !found || want != "" && value != want {
-			return false
-		}
-	}
-	return true
 }

@@ -9,7 +9,6 @@ import (
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	oceanemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/ocean"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
-	"github.com/plimsoll-autoscaler/plimsoll/manager/ocean"
 )
 
 func TestNothingIsWrittenUnlessOceansAutoscalerIsOff(t *testing.T) {
@@ -40,13 +39,13 @@ func TestNothingIsWrittenUnlessOceansAutoscalerIsOff(t *testing.T) {
 func TestLimitsHoldWhereOceanWouldPassThem(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit  func(*spot.Cluster)
-		named map[string]ocean.Limits
+		named map[string]manager.Limits
 		max   *int
 		want  int
 	}{
 		"a maximum of zero":   {max: new(0), want: 0},
 		"the launch spec's":   {max: new(3), want: 3},
-		"--nodes":             {named: map[string]ocean.Limits{web: {Max: 2}}, want: 2},
+		"--nodes":             {named: map[string]manager.Limits{web: {Max: 2}}, want: 2},
 		"the cluster's nodes": {edit: func(c *spot.Cluster) { c.Capacity.Maximum = new(6) }, want: 4},
 		// Another launch spec uses 4 vCPUs and 16 GiB, and each of ours may take 4 and 16.
 		"vCPUs": {edit: func(c *spot.Cluster) { c.AutoScaler.ResourceLimits = &spot.AutoScalerResourceLimits{MaxVCPU: new(11)} }, want: 1},
