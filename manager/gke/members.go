@@ -87,8 +87,12 @@ func (m *mig) settled() bool {
 }
 
 func (m *mig) setMembers(members []member) {
-	m.members, m.readAt, m.err = members, time.Now(), nil
-	m.atRest = m.settled() && len(members) == int(m.summary.TargetSize) &&
+	m.members, m.readAt, m.err, m.atRest = members, time.Now(), nil, m.restsWith(members)
+}
+
+// restsWith reports whether members are all that a settled summary counts.
+func (m *mig) restsWith(members []member) bool {
+	return m.settled() && len(members) == int(m.summary.TargetSize) &&
 		!slices.ContainsFunc(members, func(m member) bool { return m.state != manager.Running })
 }
 
@@ -133,7 +137,7 @@ func (b *Backend) readSummaries(ctx context.Context, migs []*mig) error {
 			}
 			if m.err == nil {
 				m.summary = summary
-				m.atRest = m.atRest && m.settled() && len(m.members) == int(summary.TargetSize) && m.template() == template
+				m.atRest = m.atRest && m.restsWith(m.members) && m.template() == template
 			}
 		})
 	})
@@ -186,9 +190,8 @@ func (b *Backend) census(ctx context.Context, zone []*mig) (unsettled []*mig) {
 		return page.NextPageToken
 	})
 	for _, m := range zone {
-		trial := *m
-		if trial.setMembers(byBase[m.summary.BaseInstanceName]); err == nil && trial.atRest {
-			*m = trial
+		if members := byBase[m.summary.BaseInstanceName]; err == nil && m.restsWith(members) {
+			m.setMembers(members)
 		} else {
 			unsettled = append(unsettled, m)
 		}

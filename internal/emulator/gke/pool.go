@@ -123,7 +123,7 @@ func (e *Emulator) dropMIG(m *mig) {
 	}
 	delete(e.migs, m.zone+"/"+m.name)
 	delete(e.templates, m.template)
-	m.pool.migs = slices.DeleteFunc(slices.Clone(m.pool.migs), func(other *mig) bool { return other == m })
+	m.migs = slices.DeleteFunc(slices.Clone(m.migs), func(other *mig) bool { return other == m })
 	m.listed.InstanceGroupUrls = slices.DeleteFunc(m.listed.InstanceGroupUrls, func(url string) bool { return url == m.url() })
 }
 
