@@ -293,6 +293,9 @@ func TestConsolidationHoldsBack(t *testing.T) {
 		"for do-not-disrupt nodes":   kept(annotatingNodes("karpenter.sh/do-not-disrupt")),
 		"for scale-down-disabled":    kept(annotatingNodes("cluster-autoscaler.kubernetes.io/scale-down-disabled")),
 		"for a taint":                kept(func(c *consolidation) { c.groups[1].Taints = []string{"a=b:NoSchedule"} }),
+		"for a pod that tolerates a drain": kept(func(c *consolidation) {
+			c.pods[0].Tolerations = []apiv1.Toleration{{Operator: apiv1.TolerationOpExists}}
+		}),
 		"for local storage": kept(func(c *consolidation) {
 			c.pods[0].Customize = func(spec *apiv1.PodSpec) {
 				spec.Volumes = []apiv1.Volume{{Name: "scratch", VolumeSource: apiv1.VolumeSource{EmptyDir: &apiv1.EmptyDirVolumeSource{}}}}

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	apiv1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/eligibility"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/pdb"
@@ -50,7 +51,7 @@ func (c *consolidator) movable(ctx context.Context) ([]host, error) {
 	for _, node := range c.candidates {
 		if info, err := c.core.ClusterSnapshot.GetNodeInfo(node.Name); err == nil && !c.setbacks.has(node.Name) {
 			ranked = append(ranked, info)
-			waste[info] = (c.Cost.Saving(node) - c.requestedWorth(info)) / float64(1+len(info.GetPods()))
+			waste[info] = (c.Cost.Saving(node) - c.Cost.Requested(info)) / float64(1+len(info.GetPods()))
 		}
 	}
 	slices.SortFunc(ranked, func(a, b *framework.NodeInfo) int {
@@ -66,17 +67,6 @@ func (c *consolidator) movable(ctx context.Context) ([]host, error) {
 		c.skipped = 0
 	}
 	return hosts, nil
-}
-
-func (c *consolidator) requestedWorth(node *framework.NodeInfo) float64 {
-	requests := apiv1.ResourceList{
-		apiv1.ResourceCPU:    *resource.NewMilliQuantity(node.Requested.MilliCPU, resource.DecimalSI),
-		apiv1.ResourceMemory: *resource.NewQuantity(node.Requested.Memory, resource.BinarySI),
-	}
-	for name, amount := range node.Requested.ScalarResources {
-		requests[name] = *resource.NewQuantity(amount, resource.DecimalSI)
-	}
-	return c.Cost.Value(requests)
 }
 
 // budgets reads the disruption budgets afresh, as the planner draws on the core's own copy.
@@ -104,7 +94,14 @@ func (c *consolidator) drainable(ctx context.Context, info *framework.NodeInfo, 
 	}
 	moves, err := simulator.GetPodsToMove(ctx, info, c.deleteOptions, c.rules, c.core.ListerRegistry, budgets, time.Now())
 	h.moving = moves.Pods
-	return h, err == nil && len(moves.OnCompletionPods) == 0 && !slices.ContainsFunc(h.moving, measure.ClaimsDevices)
+	return h, err == nil && len(moves.OnCompletionPods) == 0 && !slices.ContainsFunc(h.moving, measure.ClaimsDevices) &&
+		!slices.ContainsFunc(h.moving, comesBack)
+}
+
+// comesBack is true of a pod that tolerates the taint of a drain. Its successor may land on the same node, and die with it.
+func comesBack(pod *apiv1.Pod) bool {
+	draining := apiv1.Taint{Key: taints.ToBeDeletedTaint, Effect: apiv1.TaintEffectNoSchedule}
+	return corev1helpers.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &draining, false)
 }
 
 // hasSettled reports whether a node is old enough, and of a group that gives up occupied nodes like it.

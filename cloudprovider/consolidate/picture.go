@@ -117,6 +117,21 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 	}
 }
 
+// keepFree sets a share of each node's CPU and memory aside.
+func (p *picture) keepFree(share float64) {
+	keep := func(free []int64, node *framework.NodeInfo) {
+		for i, all := range []int64{node.Allocatable.MilliCPU, node.Allocatable.Memory} {
+			free[i] = max(0, free[i]-int64(share*float64(all)))
+		}
+	}
+	for i, h := range p.Hosts {
+		keep(h.Free, p.nodes[i])
+	}
+	for i, kind := range p.Kinds {
+		keep(kind.Capacity, p.offers[i].template)
+	}
+}
+
 // occupied returns those of the movable hosts that have pods to move.
 func (p *picture) occupied(indexes []int) []host {
 	hosts := make([]host, 0, len(indexes))

@@ -28,8 +28,8 @@ const (
 	leastToll, mostToll = 0.1, 0.3
 	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
 	gatherSaving = 0.25
-	// restlessSaving is the least saving, as a share, for each step of unrest.
-	restlessSaving = 0.1
+	// Each step of unrest adds restlessSaving to the least saving, and leaves restlessRoom of each node for new pods.
+	restlessSaving, restlessRoom = 0.1, 0.06
 	// jobToll is how many pods one of a Job counts for, as it loses its work.
 	jobToll = 4
 )
@@ -92,6 +92,7 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 // best returns the best change in a picture that the scheduler's filters accept, or nil.
 func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps, clusterSize int) (*proposal, error) {
 	c.appraise(p)
+	p.keepFree(restlessRoom * (c.pace.unrest(c.wait) - 1))
 	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, clusterSize) }
 	for attempt := 1; attempt <= searchAttempts; attempt++ {
 		found, refused, err := c.confirmed(ctx, p, p.Consolidate(steps/attempt))
@@ -115,7 +116,7 @@ func (c *consolidator) appraise(p *picture) {
 			spot = append(spot, spotPrice{&p.Hosts[i].Price, c.Cost.Value(h.Node().Status.Capacity), true})
 		}
 		if worth > 0 && len(h.moving) > 0 {
-			used, pods = used+price*c.requestedWorth(h.NodeInfo)/worth, pods+float64(len(h.moving))
+			used, pods = used+price*c.Cost.Requested(h.NodeInfo)/worth, pods+float64(len(h.moving))
 		}
 	}
 	for i, o := range p.offers {
