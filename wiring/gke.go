@@ -92,7 +92,7 @@ func gkeSelection(core coreconfig.AutoscalingOptions) (selection gke.Selection, 
 	for _, value := range core.NodeGroups {
 		spec, err := dynamic.SpecFromString(value, true)
 		if err == nil {
-			err = selection.Name(spec.Name, gke.Limits{Min: spec.MinSize, Max: spec.MaxSize})
+			err = selection.Name(spec.Name, manager.Limits{Min: spec.MinSize, Max: spec.MaxSize})
 		}
 		if err != nil {
 			return selection, fmt.Errorf("--nodes=%s: expected MIN:MAX:POOL: %w", value, err)

@@ -63,7 +63,7 @@ type Backend struct {
 type group struct {
 	id, zone string
 	pool     *container.NodePool
-	limits   *Limits
+	limits   *manager.Limits
 	work     []Role
 	// migs has more than one entry only during a blue-green upgrade, and then the newest is last.
 	migs []*mig

@@ -32,7 +32,7 @@ func TestConformance(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			backendtest.Run(t, func(t *testing.T) backendtest.Cloud {
-				c := &cloud{T: t, Emulator: gkeemu.New(variant.options), limits: map[string]gke.Limits{}}
+				c := &cloud{T: t, Emulator: gkeemu.New(variant.options), limits: map[string]manager.Limits{}}
 				if variant.fault != wire.Served {
 					for _, operation := range []string{
 						gkeemu.GetCluster, gkeemu.ListGroups, gkeemu.ListMembers, gkeemu.CreateInstances, gkeemu.DeleteInstances, gkeemu.WaitOperation,
@@ -50,7 +50,7 @@ func TestConformance(t *testing.T) {
 type cloud struct {
 	*testing.T
 	*gkeemu.Emulator
-	limits map[string]gke.Limits
+	limits map[string]manager.Limits
 }
 
 func (c *cloud) Backend() manager.Backend {
@@ -59,7 +59,7 @@ func (c *cloud) Backend() manager.Backend {
 
 func (c *cloud) AddGroup(id string, size, maximum int) {
 	c.AddPool(gkeemu.Pool{Name: id, Size: size})
-	c.limits[id] = gke.Limits{Max: maximum}
+	c.limits[id] = manager.Limits{Max: maximum}
 }
 
 func (c *cloud) SellOut(on bool) { c.Emulator.SellOut("n2-standard-4", on) }

@@ -64,7 +64,7 @@ func (b *Backend) report(g *group) manager.Group {
 
 	t := target{
 		id: g.id, pool: g.pool.Name, mig: newest.resource, purchase: d.purchase,
-		limits: Limits{listed.Min, listed.Max}, readOnly: listed.ReadOnly, noRemoval: listed.NoRemoval,
+		limits: manager.Limits{Min: listed.Min, Max: listed.Max}, readOnly: listed.ReadOnly, noRemoval: listed.NoRemoval,
 	}
 	if newest.summary != nil {
 		t.base = newest.summary.BaseInstanceName

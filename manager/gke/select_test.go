@@ -34,7 +34,7 @@ func TestParseCluster(t *testing.T) {
 
 func TestParseDiscovery(t *testing.T) {
 	got, err := gke.ParseDiscovery("dataproc:cluster=etl, role=SPARK_EXECUTOR,role=default,min=1,max=5")
-	want := gke.Discovery{Dataproc: "etl", Roles: []gke.Role{gke.SparkExecutor, gke.Default}, Limits: &gke.Limits{Min: 1, Max: 5}}
+	want := gke.Discovery{Dataproc: "etl", Roles: []gke.Role{gke.SparkExecutor, gke.Default}, Limits: &manager.Limits{Min: 1, Max: 5}}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(err, diff)
 	}
@@ -60,13 +60,13 @@ func TestEachZoneIsAGroupWithTheClosestLimits(t *testing.T) {
 		s.cloud.AddPool(gkeemu.Pool{Name: "web", Zones: gkeemu.Zones[:2], Size: 1})
 		s.cloud.AddPool(gkeemu.Pool{Name: "web-spot"})
 		s.cloud.AddPool(gkeemu.Pool{Name: "system"})
-		named := map[string]gke.Limits{"web": {Min: 1, Max: 4}, "web/us-central1-b": {Max: 2}, "wbe": {}}
+		named := map[string]manager.Limits{"web": {Min: 1, Max: 4}, "web/us-central1-b": {Max: 2}, "wbe": {}}
 		s.start(gke.Options{Selection: gke.Selection{Named: named}}, "gke:pool=web*,max=9", "gke:pool=db-*")
-		listing, got := s.list(), map[string]gke.Limits{}
+		listing, got := s.list(), map[string]manager.Limits{}
 		for _, g := range listing.Groups {
-			got[g.ID] = gke.Limits{Min: g.Min, Max: g.Max}
+			got[g.ID] = manager.Limits{Min: g.Min, Max: g.Max}
 		}
-		want := map[string]gke.Limits{"web/us-central1-a": {Min: 1, Max: 4}, "web/us-central1-b": {Max: 2}, "web-spot/us-central1-a": {Max: 9}}
+		want := map[string]manager.Limits{"web/us-central1-a": {Min: 1, Max: 4}, "web/us-central1-b": {Max: 2}, "web-spot/us-central1-a": {Max: 9}}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}

@@ -8,15 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
-// Limits bound one zone of a pool. An instance group has none of its own.
-type Limits struct{ Min, Max int }
-
-// Selection says which pools are managed: those named, and those that any one Discovery finds.
+// Selection says which pools are managed: those named, and those that any one Discovery finds. Its limits bound each
+// zone of a pool, as an instance group has none of its own.
 type Selection struct {
 	// Named is keyed by POOL or by POOL/ZONE, which wins. Both win over a Discovery's limits.
-	Named       map[string]Limits
+	Named       map[string]manager.Limits
 	Discoveries []Discovery
 }
 
@@ -28,7 +28,7 @@ type Discovery struct {
 	// Roles is empty for all of them.
 	Roles []Role
 	// Limits is nil for pools that are only looked at.
-	Limits *Limits
+	Limits *manager.Limits
 }
 
 // Role is the work that Dataproc gives a pool.
@@ -57,7 +57,7 @@ var (
 )
 
 // Name selects a pool, or one zone of it, as --nodes does.
-func (s *Selection) Name(name string, limits Limits) error {
+func (s *Selection) Name(name string, limits manager.Limits) error {
 	if !groupName.MatchString(name) {
 		return errors.New("name a node pool, or one zone of it as POOL/ZONE, and not an instance group")
 	}
@@ -65,7 +65,7 @@ func (s *Selection) Name(name string, limits Limits) error {
 		return errors.New("the same name is given twice, with different limits")
 	}
 	if s.Named == nil {
-		s.Named = map[string]Limits{}
+		s.Named = map[string]manager.Limits{}
 	}
 	s.Named[name] = limits
 	return nil
@@ -119,7 +119,7 @@ func parseDiscovery(value string) (d Discovery, err error) {
 	case sizes["min"] > sizes["max"]:
 		return d, errors.New("min is above max")
 	case seen["max"]:
-		d.Limits = &Limits{Min: sizes["min"], Max: sizes["max"]}
+		d.Limits = &manager.Limits{Min: sizes["min"], Max: sizes["max"]}
 	}
 	return d, nil
 }
@@ -134,7 +134,7 @@ func (d *Discovery) finds(pool string, virtual virtualClusters) bool {
 }
 
 // limits reports whether a zone of a pool is selected, and its limits if any are given.
-func (s *Selection) limits(pool, zone string, virtual virtualClusters) (limits *Limits, selected bool) {
+func (s *Selection) limits(pool, zone string, virtual virtualClusters) (limits *manager.Limits, selected bool) {
 	for _, name := range []string{groupID(pool, zone), pool} {
 		if named, found := s.Named[name]; found {
 			return &named, true

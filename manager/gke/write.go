@@ -27,7 +27,7 @@ const (
 type target struct {
 	id, pool, base      string
 	mig                 resource
-	limits              Limits
+	limits              manager.Limits
 	purchase            *pricing.Purchase
 	readOnly, noRemoval string
 }
