@@ -44,6 +44,8 @@ func (c RateCard) host(shape Shape) float64 {
 const (
 	typicalCPUs      = 16
 	typicalGiBPerCPU = 4
+	// roughCNYPerUSD only puts a guess in the right range. No price is ever converted.
+	roughCNYPerUSD = 7
 	// fitRounds of reweighting turn least squares into least absolute error, which odd types cannot drag about.
 	fitRounds = 6
 )
@@ -65,7 +67,7 @@ func FitRateCard(shapes []Shape, table Table, currency Currency) RateCard {
 			rows = append(rows, [3]float64{shape.CPUs / p, shape.MemoryGiB / p, shape.LocalDiskGB / p})
 		}
 	}
-	rates := fitRates(rows)
+	rates := fitRates(rows, currency)
 	card := RateCard{PerCPU: rates[0], PerGiB: rates[1], PerLocalDiskGB: rates[2], Currency: currency}
 
 	premiums := map[string][]float64{}
@@ -88,9 +90,12 @@ func FitRateCard(shapes []Shape, table Table, currency Currency) RateCard {
 }
 
 // fitRates solves rows·rates = 1 by coordinate descent, which keeps every rate positive.
-func fitRates(rows [][3]float64) [3]float64 {
+func fitRates(rows [][3]float64, currency Currency) [3]float64 {
 	rates := [3]float64{0.03, 0.004, 0.0001}
 	if len(rows) == 0 {
+		if currency == CNY {
+			return [3]float64{rates[0] * roughCNYPerUSD, rates[1] * roughCNYPerUSD, rates[2] * roughCNYPerUSD}
+		}
 		return rates
 	}
 	dot := func(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
