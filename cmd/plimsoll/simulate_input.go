@@ -21,14 +21,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/internal/sim/replay"
 )
 
-// The limits of a simulation as a whole. Each reader has its own besides.
-const (
-	maxSimulatedTime   = 7 * 24 * time.Hour
-	maxSimulatedGroups = 200
-	maxSimulatedNodes  = 2000
-	maxSimulatedPods   = 20000
-	maxSimulatedAtOnce = 5000
-)
+// maxSimulatedAtOnce keeps three simulations within a few GB. The scenario and the readers have limits of their own.
+const maxSimulatedAtOnce = 5000
 
 var traceExtensions = []string{"csv", "tsv", "txt"}
 
@@ -72,8 +66,8 @@ func completeScenario(_ *cobra.Command, args []string, typed string) ([]cobra.Co
 func (in simulationInput) load(path string, set *pflag.FlagSet) (days *replay.Days, choices notes, err error) {
 	isTrace := slices.Contains(traceExtensions, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 	switch {
-	case set.Changed("duration") && (in.duration < time.Minute || in.duration > maxSimulatedTime):
-		return nil, nil, fmt.Errorf("--duration is %s: give from 1m to %.0fh", in.duration, maxSimulatedTime.Hours())
+	case set.Changed("duration") && in.duration < time.Minute:
+		return nil, nil, fmt.Errorf("--duration is %s: give at least 1m", in.duration)
 	case isTrace && in.trace != "":
 		return nil, nil, fmt.Errorf("--trace adds pods to a YAML scenario, and %s is a trace itself: give only one trace", path)
 	case set.Changed("from-day") && !isTrace && in.trace == "":
@@ -103,7 +97,10 @@ func (in simulationInput) load(path string, set *pflag.FlagSet) (days *replay.Da
 		}
 		choices = append(choices, note)
 	}
-	return days, choices, cmp.Or(days.CheckMarket(), checkSimulationSize(&days.Scenario))
+	if err := days.Check(); err != nil {
+		return nil, nil, err
+	}
+	return days, choices, cmp.Or(days.CheckMarket(), checkPodsAtOnce(&days.Scenario))
 }
 
 // readScenario prefers a file to a bundled scenario of the same name.
@@ -126,10 +123,10 @@ func readScenario(path string) (*sim.Scenario, error) {
 // setDuration cuts a scenario short, or lets its curves and batches go on repeating.
 func setDuration(scenario *sim.Scenario, duration time.Duration) {
 	scenario.Duration.Duration = duration
-	for i := range scenario.OceanSoldOut {
-		span := &scenario.OceanSoldOut[i]
-		span.At.Duration = min(span.At.Duration, duration)
-		span.Takes.Duration = min(span.Takes.Duration, duration-span.At.Duration)
+	scenario.Batches = slices.DeleteFunc(scenario.Batches, func(batch sim.Batch) bool { return batch.At.Duration >= duration })
+	scenario.OceanSoldOut = slices.DeleteFunc(scenario.OceanSoldOut, func(span sim.Span) bool { return span.At.Duration >= duration })
+	for i, span := range scenario.OceanSoldOut {
+		scenario.OceanSoldOut[i].Takes.Duration = min(span.Takes.Duration, duration-span.At.Duration)
 	}
 }
 
@@ -159,24 +156,15 @@ func (in simulationInput) addTrace(days *replay.Days, fromGiven bool) (note stri
 		report.Count.Format(float64(len(jobs))), report.Count.Format(float64(len(trace.Pods))), len(withGPUs), from.Hours()/24, total, why), nil
 }
 
-func checkSimulationSize(scenario *sim.Scenario) error {
-	var nodes, atOnce int
-	for _, group := range scenario.Groups {
-		nodes += max(group.Min, group.Size)
-	}
-	if len(scenario.Groups) > maxSimulatedGroups || nodes > maxSimulatedNodes {
-		return fmt.Errorf("%d groups start with %d nodes, and the limits are %d and %d: leave some out",
-			len(scenario.Groups), nodes, maxSimulatedGroups, maxSimulatedNodes)
-	}
+// checkPodsAtOnce counts each service at its peak. The scenario has passed its own check.
+func checkPodsAtOnce(scenario *sim.Scenario) error {
+	var atOnce int
 	for _, service := range scenario.Services {
-		atOnce += max(slices.Max(append(slices.Clone(service.Curve), service.Replicas)), 1)
+		atOnce += slices.Max(append(slices.Clone(service.Curve), service.Replicas))
 	}
-	end, pods, changes := scenario.Duration.Duration, atOnce, map[time.Duration]int{0: 0}
+	end, changes := scenario.Duration.Duration, map[time.Duration]int{0: 0}
 	for _, batch := range scenario.Batches {
 		for at := batch.At.Duration; at < end; at += min(cmp.Or(batch.Every.Duration, end), end) {
-			if pods += max(batch.Replicas, 1); pods > maxSimulatedPods {
-				return fmt.Errorf("the work has more than the limit of %d pods in all: lower the replicas or the duration", maxSimulatedPods)
-			}
 			changes[at] += batch.Replicas
 			changes[at+min(batch.Takes.Duration, end)] -= batch.Replicas
 		}

@@ -110,35 +110,27 @@ func TestSimulateSaysWhatIsWrong(t *testing.T) {
 	pair := simulationFile(t, "pair.yaml", simulatedPair)
 	trace := simulationFile(t, "pods.csv", simulatedTraceHeader+"1,1,0,60\n")
 	scenario := func(more string) string { return simulationFile(t, "more.yaml", simulatedPair+more) }
-	groups := func(count, size int) string {
-		text := "duration: 1h\ngroups:\n"
-		for i := range count {
-			text += fmt.Sprintf("- {name: g%d, types: [m5.large], size: %d, max: 1000}\n", i, size)
-		}
-		return simulationFile(t, "groups.yaml", text)
-	}
 	market := simulationFile(t, "spot.csv", "instance_type,savings_percent,interruptions_per_month\nm5.large,50,0%\n")
 	for want, args := range map[string][]string{
-		"give one scenario":                           {},
-		`no file "dya"`:                               {"dya"},
-		"a name that ends in .csv":                    {simulationFile(t, "pods", simulatedTraceHeader)},
-		"more.yaml: parsing the scenario":             {scenario("colour: red")},
-		"give from 1m to 168h":                        {pair, "--duration=169h"},
-		"give a trace too":                            {pair, "--from-day=1"},
-		"give only one trace":                         {trace, "--trace", trace},
-		"give a day within it":                        {trace, "--from-day=NaN"},
-		"no group would buy":                          {pair, "--market", market},
-		"Auto Scaling groups on aws alone":            {"ocean", "--market", market},
-		"201 groups start with 0 nodes":               {groups(201, 0)},
-		"3000 nodes, and the limits are 200 and 2000": {groups(3, 1000)},
-		"limit of 20000 pods in all":                  {scenario("batches: [{name: b, replicas: 4000, every: 1m, takes: 1m}]")},
-		"6001 pods at once":                           {scenario("batches: [{name: b, replicas: 3000, every: 2m, takes: 3m}]")},
-		"unknown flag: --scan-intervall":              {pair, "--scan-intervall=1m"},
-		`"soon" for "--scan-interval"`:                {pair, "--scan-interval=soon"},
-		"remove grpc":                                 {pair, "--expander=grpc"},
-		"write true or false":                         {pair, "--consolidation=perhaps"},
-		"there is no directory":                       {pair, "--report", filepath.Join(pair, "report.html")},
-		"is a directory or an input":                  {pair, "--report", pair},
+		"give one scenario":                {},
+		`no file "dya"`:                    {"dya"},
+		"a name that ends in .csv":         {simulationFile(t, "pods", simulatedTraceHeader)},
+		"more.yaml: parsing the scenario":  {scenario("colour: red")},
+		"at most 168h":                     {pair, "--duration=169h"},
+		"give a trace too":                 {pair, "--from-day=1"},
+		"give only one trace":              {trace, "--trace", trace},
+		"give a day within it":             {trace, "--from-day=NaN"},
+		"no group would buy":               {pair, "--market", market},
+		"Auto Scaling groups on aws alone": {"ocean", "--market", market},
+		"at most 1000 runs":                {scenario("batches: [{name: b, every: 1m, takes: 1m}]"), "--duration=24h"},
+		"give at least 1m":                 {pair, "--duration=0"},
+		"6001 pods at once":                {scenario("batches: [{name: b, replicas: 3000, every: 2m, takes: 3m}]")},
+		"unknown flag: --scan-intervall":   {pair, "--scan-intervall=1m"},
+		`"soon" for "--scan-interval"`:     {pair, "--scan-interval=soon"},
+		"remove grpc":                      {pair, "--expander=grpc"},
+		"write true or false":              {pair, "--consolidation=perhaps"},
+		"there is no directory":            {pair, "--report", filepath.Join(pair, "report.html")},
+		"is a directory or an input":       {pair, "--report", pair},
 	} {
 		if _, err := simulate(t.Context(), args...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", args, err, want)
@@ -196,8 +188,10 @@ func TestSimulateChoosesAWindowOfATrace(t *testing.T) {
 func TestEveryBundledScenarioLoadsByName(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range bundledScenarios() {
-		if _, _, err := (simulationInput{}).load(name, new(pflag.FlagSet)); err != nil {
-			t.Errorf("%s: %v", name, err)
+		for _, duration := range []time.Duration{0, time.Minute, 11 * time.Hour, 168 * time.Hour} {
+			if _, _, err := (simulationInput{duration: duration}).load(name, new(pflag.FlagSet)); err != nil {
+				t.Errorf("%s for %v: %v", name, duration, err)
+			}
 		}
 	}
 	if got, _ := completeScenario(nil, nil, "da"); !cmp.Equal(got, []string{"day"}) {

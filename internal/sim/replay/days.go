@@ -48,8 +48,6 @@ type Days struct {
 func NewDays(types []string, zones int, length time.Duration, market Market, seed uint64) *Days {
 	d := &Days{Market: market, Seed: seed, Scenario: sim.Scenario{
 		Duration: metav1.Duration{Duration: length},
-		// The other timers are the core's defaults. A pod that cannot be scheduled still starts a loop at once.
-		Flags:    []string{"--scan-interval=1m"},
 		Services: []sim.Service{{Workload: sim.Workload{Name: "agent", Kind: sim.DaemonSet, CPU: "150m", Memory: "256Mi"}}},
 	}}
 	for _, name := range types {
