@@ -84,7 +84,7 @@ func large(t testing.TB, nodes int) *site {
 	for _, pod := range s.api.set.Pods() {
 		bulk(pod)
 	}
-	s.pod("waiting", "15800m", "20Gi", nil).Name = "waiting"
+	s.pod("waiting", "31", "20Gi", nil).Name = "waiting"
 	return s
 }
 
@@ -136,7 +136,7 @@ func BenchmarkCommands(b *testing.B) {
 				config := must(clientcmd.BuildConfigFromFlags("", strings.TrimPrefix(s.flags[0], "--kubeconfig=")))
 				must(must(objects.Connect(config)).Read(b.Context(), objects.ForDraining, func(int64) {}))
 			})
-			spread := deployment(30, "15800m", "20Gi", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, "+
+			spread := deployment(30, "31", "20Gi", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, "+
 				"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: api}}}]")
 			live := func(args ...string) func() []string {
 				return func() []string { warm(); return append(args, s.flags...) }

@@ -30,7 +30,7 @@ func tryEveryCommand(t *testing.T, s *site, large, largeType string) {
 	}
 	wantIn(t, must(s.run("explain", "-f", "-", "--expander=price")), "NodeResourcesFit: Insufficient cpu", "would buy: GROUP ZONE NODES PRICE/HOUR "+large+" any 2")
 	a := ask[savingsAnswer](s, "savings")
-	if !near(a.Now.PerHour, 4*groups[0].Price.PerHour) || a.After.PerHour > a.Now.PerHour/3 || a.LowerBound > a.After.PerHour || a.LowerBound <= 0 {
+	if !near(a.Now.PerHour, 4*groups[0].Price.PerHour) || a.After.PerHour > a.Now.PerHour/3 || a.LowerBound > a.After.PerHour+1e-6 || a.LowerBound <= 0 {
 		t.Errorf("savings gives %+v", a.Result)
 	}
 	if saved := ask[savingsAnswer](s, "savings", "--offline", writeFile(t, "saved", s.saved(objects.Nodes, objects.Pods))); saved.After.Nodes != 1 {

@@ -137,7 +137,7 @@ func TestExitStatusAndQuietness(t *testing.T) {
 		cmd := s.asProcess(slices.Concat([]string{"check", flag}, s.flags)...)
 		cmd.Stderr = &stderr
 		out, err := cmd.Output()
-		if wantIn(t, string(out), "5 found"); (err != nil) != (want != "") || stderr.String() != want {
+		if wantIn(t, string(out), "1 compared"); (err != nil) != (want != "") || stderr.String() != want {
 			t.Errorf("%s: ended with %v and %q, want %q", flag, err, &stderr, want)
 		}
 	}

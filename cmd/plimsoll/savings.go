@@ -107,6 +107,9 @@ func (f *forecaster) noteResult(r *savings.Result) {
 		f.notes.addf("%d of %d nodes were played, and the result scaled. The bill now and the lower bound are of all. --sample=0 plays all.",
 			r.Sample, r.Now.Nodes)
 	}
+	if r.ToSpot > 0 {
+		f.notes.addf("%s would be spot, as nothing keeps their pods off the spot groups.", counted(r.ToSpot, "more node"))
+	}
 	if r.Outside.Nodes > 0 {
 		f.notes.addf("every bill includes %.4f %s an hour for %s in no group.", r.Outside.PerHour, r.Currency, counted(r.Outside.Nodes, "node"))
 	}

@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
@@ -38,11 +39,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
-const (
-	providerName = "dry-run"
-	// mostAborts allows for the loops that the autoscaler skips while it waits for old taints to go.
-	mostAborts = 4
-)
+const providerName = "dry-run"
 
 // The core takes each name only once, so each run's own builder comes with its informers.
 var register = sync.OnceFunc(func() {
@@ -121,7 +118,7 @@ func (w World) Start(ctx context.Context, waiting ...*apiv1.Pod) (_ *Run, err er
 		return nil, err
 	}
 	r.cloud.manager, r.cloud.cost = options.Manager, r.Provider.Cost()
-	if err := r.build(ctx, harmless(w.Core), w.Objects.Complete(), waiting); err != nil {
+	if err := r.build(ctx, harmless(w.Core), cordonLeaving(w.Objects).Complete(), waiting); err != nil {
 		return nil, fmt.Errorf("building the autoscaler: %w", err)
 	}
 	return r, r.loop(ctx)
@@ -219,15 +216,27 @@ func hasEnded(pod *apiv1.Pod) bool {
 
 func (r *Run) loop(ctx context.Context) error {
 	r.outcome.ScaleUpStatus = nil
-	for range mostAborts {
-		if err := r.core.RunOnce(ctx, time.Now()); err != nil {
-			return fmt.Errorf("running the autoscaler's loop: %w", err)
-		}
-		if r.outcome.ScaleUpStatus != nil {
-			return context.Cause(ctx)
+	if err := r.core.RunOnce(ctx, time.Now()); err != nil {
+		return fmt.Errorf("running the autoscaler's loop: %w", err)
+	}
+	if r.outcome.ScaleUpStatus == nil {
+		return errors.New("the autoscaler skipped its loop on this cluster: run again with --log to see why")
+	}
+	return context.Cause(ctx)
+}
+
+// cordonLeaving has the nodes that are being drained, or are marked as cordoned, cordoned and no more. The autoscaler
+// would otherwise take those taints for leftovers, and skip loops until they were gone.
+func cordonLeaving(set objects.Set) objects.Set {
+	nodes := set.Nodes()
+	for i, node := range nodes {
+		if taints.HasToBeDeletedTaint(node) || taints.HasTaint(node, apiv1.TaintNodeUnschedulable) {
+			nodes[i] = node.DeepCopy()
+			nodes[i].Spec.Unschedulable = true
+			nodes[i].Spec.Taints = slices.DeleteFunc(nodes[i].Spec.Taints, func(t apiv1.Taint) bool { return t.Key == taints.ToBeDeletedTaint })
 		}
 	}
-	return errors.New("the autoscaler skips every loop on this cluster: run again with --log to see why")
+	return objects.With(set, objects.Nodes, nodes)
 }
 
 // Template is the node that the core expects of a group, with its DaemonSet pods. It is nil if there is none.

@@ -125,7 +125,8 @@ func GroupsOfNodes(nodes []*apiv1.Node) []manager.Group {
 func lastingTaints(node *apiv1.Node) []string {
 	var taints []string
 	for _, taint := range node.Spec.Taints {
-		if taint.Effect != apiv1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+		passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasPrefix(taint.Key, "karpenter.sh/") || taint.Key == "ToBeDeletedByClusterAutoscaler"
+		if taint.Effect != apiv1.TaintEffectPreferNoSchedule && !passing {
 			taints = append(taints, taint.ToString())
 		}
 	}

@@ -44,7 +44,7 @@ func (f Files) Read(paths []string) (Set, error) {
 	}
 	set, places := Set{}, map[identity]int{}
 	for _, path := range paths {
-		found, err := readFile(f, path, MaxSaved, watched)
+		found, err := readFile(f, path, MaxSaved, new(trimmer).watched)
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +70,7 @@ func (f Files) Read(paths []string) (Set, error) {
 // SaveCommand writes all that most clusters need.
 const SaveCommand = "kubectl get nodes,pods,daemonsets,pdb,pvc,pv,storageclasses,csinodes,namespaces -A -o json > cluster.json"
 
-func watched(d document) ([]kinded, error) {
+func (t *trimmer) watched(d document) ([]kinded, error) {
 	kind := Kind(d.GroupVersionKind())
 	if !slices.Contains(ForDraining, kind) && kind != ConfigMaps {
 		return nil, nil
@@ -93,7 +93,7 @@ func watched(d document) ([]kinded, error) {
 	if object.GetUID() == "" {
 		object.SetUID(types.UID(object.GetNamespace() + "/" + object.GetName()))
 	}
-	return []kinded{{trim(object), kind}}, nil
+	return []kinded{{t.trim(object), kind}}, nil
 }
 
 func (d document) into(object Object) error {

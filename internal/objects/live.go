@@ -72,6 +72,7 @@ func (s *Server) List(ctx context.Context, kind Kind, query Query, progress func
 		prefix = path.Join("/apis", resource.Group)
 	}
 	var all []Object
+	var t trimmer
 	for next := ""; ; {
 		request := s.client.Get().AbsPath(prefix, resource.Version).NamespaceIfScoped(query.Namespace, query.Namespace != "").
 			Resource(resource.Resource).Param("limit", strconv.Itoa(pageSize)).Param("fieldSelector", query.FieldSelector).Param("continue", next)
@@ -93,7 +94,7 @@ func (s *Server) List(ctx context.Context, kind Kind, query Query, progress func
 			return nil, fmt.Errorf("listing %s: %w", resource.Resource, err)
 		}
 		for _, item := range items {
-			all = append(all, trim(item.(Object)))
+			all = append(all, t.trim(item.(Object)))
 		}
 		progress(int64(len(items)))
 		if next = list.GetContinue(); next == "" {

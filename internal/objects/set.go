@@ -102,24 +102,3 @@ func (s Set) Region() string {
 	}
 	return ""
 }
-
-// trim drops the bulk that nothing reads.
-func trim(object Object) Object {
-	object.SetManagedFields(nil)
-	delete(object.GetAnnotations(), apiv1.LastAppliedConfigAnnotation)
-	switch o := object.(type) {
-	case *apiv1.Node:
-		o.Status.Images = nil
-	case *apiv1.Pod:
-		for i := range o.Spec.Containers {
-			c := &o.Spec.Containers[i]
-			c.Env, c.EnvFrom, c.Command, c.Args = nil, nil, nil, nil
-			c.LivenessProbe, c.ReadinessProbe, c.StartupProbe = nil, nil, nil
-		}
-	case *appsv1.ReplicaSet:
-		o.Spec.Template = apiv1.PodTemplateSpec{}
-	case *batchv1.Job:
-		o.Spec.Template = apiv1.PodTemplateSpec{}
-	}
-	return object
-}

@@ -53,7 +53,7 @@ type piece struct {
 func decode[T any](r io.Reader, convert func(document) ([]T, error)) ([]T, error) {
 	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10)
 	cut := cutYAML
-	if head, _ := text.Peek(4096); utilyaml.IsJSONBuffer(head) {
+	if head, _ := text.Peek(4096); utilyaml.IsJSONBuffer(head) || bytes.HasPrefix(bytes.TrimSpace(head), []byte("[")) {
 		cut = cutJSON
 	}
 	var parsers errgroup.Group
@@ -179,7 +179,7 @@ func (m *metered) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// cutJSON reads objects that follow one another.
+// cutJSON reads objects, or arrays of them, that follow one another.
 func cutJSON(r io.Reader, emit func(piece) bool) error {
 	meter := &metered{Reader: r}
 	iter := jsoniter.Parse(fastJSON, meter, 64<<10)
@@ -191,21 +191,27 @@ func cutJSON(r io.Reader, emit func(piece) bool) error {
 		}
 		return wanted
 	}
-	for wanted && iter.WhatIsNext() == jsoniter.ObjectValue {
-		fields, isList := map[string]json.RawMessage{}, false
+	readItem := func(iter *jsoniter.Iterator) bool {
+		p.objects, meter.since = append(p.objects, iter.SkipAndReturnBytes()), 0
+		return iter.Error == nil && flush(64)
+	}
+	for next := iter.WhatIsNext(); wanted && (next == jsoniter.ObjectValue || next == jsoniter.ArrayValue); next = iter.WhatIsNext() {
+		fields, isList := map[string]json.RawMessage{}, next == jsoniter.ArrayValue
 		p.list, meter.since = metav1.TypeMeta{}, 0
-		whole := iter.ReadObjectCB(func(iter *jsoniter.Iterator, field string) bool {
-			if field != "items" {
+		var whole bool
+		if isList {
+			whole = iter.ReadArrayCB(readItem)
+		} else {
+			whole = iter.ReadObjectCB(func(iter *jsoniter.Iterator, field string) bool {
+				if field == "items" {
+					isList = true
+					return iter.ReadArrayCB(readItem)
+				}
 				fields[field] = iter.SkipAndReturnBytes()
 				readType(jsoniter.ParseBytes(fastJSON, fields[field]), field, &p.list)
 				return iter.Error == nil
-			}
-			isList = true
-			return iter.ReadArrayCB(func(iter *jsoniter.Iterator) bool {
-				p.objects, meter.since = append(p.objects, iter.SkipAndReturnBytes()), 0
-				return iter.Error == nil && flush(64)
 			})
-		})
+		}
 		if !wanted {
 			return nil
 		}
@@ -231,16 +237,22 @@ func cutJSON(r io.Reader, emit func(piece) bool) error {
 func cutYAML(r io.Reader, emit func(piece) bool) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, MaxDocument)
-	p, inItems := piece{line: 1}, false
+	p := piece{line: 1}
+	// kubectl writes a list's kind after its items. YAML has no other sign that a file is whole.
+	var inItems, hasItems, hasKind bool
+	errCutShort := errors.New("a list has no kind, so the file seems to be cut short: save it again")
 	for number := 1; lines.Scan(); number++ {
 		line := lines.Bytes()
 		isItem := bytes.HasPrefix(line, []byte("- "))
 		switch {
 		case bytes.HasPrefix(line, []byte("---")):
+			if hasItems && !hasKind {
+				return errCutShort
+			}
 			if !emit(p) {
 				return nil
 			}
-			p, inItems = piece{line: number}, false
+			p, inItems, hasItems, hasKind = piece{line: number}, false, false, false
 		case inItems && isItem && len(p.yaml) > pieceSize:
 			if !emit(p) {
 				return nil
@@ -248,14 +260,20 @@ func cutYAML(r io.Reader, emit func(piece) bool) error {
 			p = piece{yaml: []byte("items:\n"), line: number - 1}
 		case len(line) > 0 && !isItem && line[0] != ' ' && line[0] != '#':
 			inItems = string(bytes.TrimSpace(line)) == "items:"
+			hasItems, hasKind = hasItems || inItems, hasKind || bytes.HasPrefix(line, []byte("kind"))
 		}
 		if p.yaml = append(append(p.yaml, line...), '\n'); len(p.yaml) > MaxDocument {
 			return errTooLarge
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
 		return errTooLarge
+	case err != nil:
+		return err
+	case hasItems && !hasKind:
+		return errCutShort
 	}
 	emit(p)
-	return lines.Err()
+	return nil
 }

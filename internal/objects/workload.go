@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -84,6 +85,9 @@ func workloadOf(d document, namespace string) ([]Workload, error) {
 			return fail(fmt.Errorf("%q is not a number of pods", fmt.Sprint(count)))
 		}
 	}
+	if completions, found := holder["completions"].(int64); found && completions >= 0 {
+		w.Replicas = min(w.Replicas, int(completions))
+	}
 	pod.Name, pod.Namespace = name, cmp.Or(owner.GetNamespace(), namespace)
 	if d.Kind != Pods.Kind {
 		pod.OwnerReferences = []metav1.OwnerReference{{
@@ -92,5 +96,12 @@ func workloadOf(d document, namespace string) ([]Workload, error) {
 		}}
 	}
 	defaults.SetObjectDefaults_Pod(pod)
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for resource, amount := range container.Resources.Requests {
+			if amount.Sign() < 0 {
+				return fail(fmt.Errorf("the request for %s is negative", resource))
+			}
+		}
+	}
 	return []Workload{w}, nil
 }

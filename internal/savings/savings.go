@@ -49,6 +49,8 @@ type Result struct {
 	// LowerBound holds for the present groups.
 	LowerBound float64 `json:"lowerBound"`
 	Evictions  int     `json:"evictions"`
+	// ToSpot is how many more of the nodes are spot after than now.
+	ToSpot int `json:"moreSpotNodes"`
 	// Sample is the number of nodes that were played, if not all were.
 	Sample int `json:"sample,omitempty"`
 	// Outside is the part of every bill that is for nodes in no group.
@@ -122,6 +124,10 @@ func Forecast(ctx context.Context, w dryrun.World, opts Options) (*Result, error
 	})
 	if err := jobs.Wait(); err != nil {
 		return nil, err
+	}
+	// The sample may have been lucky.
+	if r.Sample > 0 {
+		r.After.PerHour = max(r.After.PerHour, r.LowerBound)
 	}
 	for _, group := range w.Groups {
 		g, change := Group{Name: cmp.Or(group.Name, group.ID), Now: now.groups[group.ID]}, changes[group.ID]
@@ -241,6 +247,14 @@ func (r *Result) play(ctx context.Context, part dryrun.World, added []candidate,
 	}
 	r.Course = t.follow(steps)
 	r.After, r.Evictions = t.last.Bill, t.scaled(t.evictions)
+	changes, toSpot := byGroup(steps), 0
+	for _, group := range part.Groups {
+		if p, size := group.Purchase, dryrun.Size(group); p != nil {
+			after := size + changes[group.ID].Nodes
+			toSpot += after - p.OnDemandNodes(after) - (size - p.OnDemandNodes(size))
+		}
+	}
+	r.ToSpot = t.scaled(toSpot)
 
 	kept, err := run.Forecast.Kept(ctx)
 	if err != nil {
@@ -271,5 +285,5 @@ func (r *Result) play(ctx context.Context, part dryrun.World, added []candidate,
 			run.Forecast.Close(c.ID)
 		}
 	}
-	return byGroup(steps), nil
+	return changes, nil
 }
