@@ -355,7 +355,7 @@ func TestConsolidationHoldsBack(t *testing.T) {
 
 func TestAPodWaitsOnlyForItsNodeAndTheCoresTwoSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, s := purchase{groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 0)}, flags: []string{"--scan-interval=1m"}}.start(t)
+		_, s := purchase{groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 0)}, flags: []string{byPrice, "--scan-interval=1m"}}.start(t)
 		s.Run(10 * time.Second)
 		s.Deploy(sim.Workload{Name: "app", Replicas: 1, CPU: "1"})
 		wantRunning(t, s, 70*time.Second)
