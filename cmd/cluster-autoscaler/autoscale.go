@@ -64,7 +64,11 @@ func (p *process) autoscale(ctx context.Context) (err error) {
 		return fmt.Errorf("starting the autoscaler: %w", err)
 	}
 
-	wait := trigger.Wait
+	wait := func(since time.Time) {
+		if !provider.Gather() {
+			trigger.Wait(since)
+		}
+	}
 	if !p.core.FrequentLoopsEnabled {
 		wait = func(time.Time) { time.Sleep(p.core.ScanInterval) }
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"go/ast"
 	"go/constant"
+	"os"
 	"regexp"
 
 	"golang.org/x/tools/go/packages"
@@ -29,7 +30,9 @@ func Load(commands ...string) ([]Package, error) {
 	for _, command := range commands {
 		patterns = append(patterns, Module+"/cmd/"+command)
 	}
-	roots, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps}, patterns...)
+	// As the commands are built. Under the race detector's setting, every dependency would be compiled once more.
+	env := append(os.Environ(), "CGO_ENABLED=0")
+	roots, err := packages.Load(&packages.Config{Env: env, Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps}, patterns...)
 	if err != nil {
 		return nil, fmt.Errorf("listing packages: %w", err)
 	}
@@ -39,7 +42,7 @@ func Load(commands ...string) ([]Package, error) {
 			linked = append(linked, p.PkgPath)
 		}
 	}
-	typed, err := packages.Load(&packages.Config{Mode: packages.LoadSyntax}, linked...)
+	typed, err := packages.Load(&packages.Config{Env: env, Mode: packages.LoadSyntax}, linked...)
 	if err != nil {
 		return nil, fmt.Errorf("reading packages: %w", err)
 	}

@@ -142,7 +142,7 @@ func TestAlertsDashboardAndReferenceUseTheMetricsThatAreServed(t *testing.T) {
 	mistagged := maps.Clone(discoveryTags)
 	mistagged["plimsoll/ipv6"] = "perhaps"
 	w.cloud.AddGroup(awsemu.GroupSpec{Name: "mistagged", Types: []string{"m6a.large"}, Max: 1, Tags: mistagged, UserData: userData(w.Cluster)})
-	autoscaler := w.start()
+	autoscaler := w.start("--consolidation-dry-run")
 	w.Deploy(rig.Workload{Name: "web", Replicas: 1, CPU: "3"})
 
 	var all served
