@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
@@ -19,22 +22,45 @@ func (b *Backend) Remove(ctx context.Context, group string, providerIDs []string
 	if err != nil {
 		return nil, err
 	}
-	var errs []error
+	asked := sets.New[string]()
+	for _, providerID := range providerIDs {
+		asked.Insert(manager.Key(providerID))
+	}
+	var (
+		errs         []error
+		replacements int
+	)
 	b.locked(func() {
+		before := l.change
 		for _, m := range l.reading.machines {
-			if m.id != "" && slices.ContainsFunc(providerIDs, func(id string) bool { return manager.Key(id) == m.id }) {
+			if m.id != "" && asked.Has(m.id) {
 				errs = append(errs, l.admit(m, force))
 			}
 		}
+		replacements = l.change - before
 	})
 	errs = append(errs, b.advance(ctx, l))
 
 	defer b.lock()()
-	stays := map[string]bool{}
-	for _, m := range l.reading.machines {
-		stays[m.id] = !m.removing() && !l.leaving[m.id]
+	if len(l.left(asked)) > 0 {
+		// On an error the core uncordons every node of its call, so none of them may be removed later.
+		w := value(l.pending())
+		maps.DeleteFunc(l.leaving, func(id string, _ bool) bool { return asked.Has(id) && (w.unclear || !slices.Contains(w.machines, id)) })
+		l.change -= min(replacements, max(l.change, 0))
 	}
-	return slices.DeleteFunc(slices.Clone(providerIDs), func(id string) bool { return stays[manager.Key(id)] }), errors.Join(errs...)
+	left := l.left(asked)
+	return slices.DeleteFunc(slices.Clone(providerIDs), func(id string) bool { return left.Has(manager.Key(id)) }), errors.Join(errs...)
+}
+
+// left returns those of the machines that are neither gone nor going.
+func (l *ledger) left(ids sets.Set[string]) sets.Set[string] {
+	left := sets.New[string]()
+	for _, m := range l.reading.machines {
+		if ids.Has(m.id) && !m.removing() && !l.leaving[m.id] {
+			left.Insert(m.id)
+		}
+	}
+	return left
 }
 
 // admit puts a machine in the queue.
