@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -15,7 +16,10 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/expander/priority"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/objects"
+	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
+
+const regionWait = 3 * time.Second
 
 var errNoCluster = errors.New("no cluster is given: set KUBECONFIG or --kubeconfig, or give a saved one with --cluster-file")
 
@@ -65,6 +69,18 @@ func (s *session) readCluster(ctx context.Context, kinds []objects.Kind) (object
 		}
 		return set, err
 	}, err
+}
+
+// askRegion has the nodes say where they are, if nothing plainer does and they answer soon.
+func (s *session) askRegion(ctx context.Context) {
+	if s.region != "" || os.Getenv("AWS_REGION") != "" || !wiring.IsAWS(s.core) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, regionWait)
+	defer cancel()
+	if nodes, _, err := s.readCluster(ctx, nil); err == nil {
+		s.clusterRegion = nodes.Region()
+	}
 }
 
 func (s *session) readSaved(kinds []objects.Kind) (objects.Set, error) {

@@ -44,7 +44,8 @@ func (s *session) completeGroups(cmd *cobra.Command, _ []string, typed string) (
 		if !s.namesGroups() {
 			return nil, errNoGroups
 		}
-		options, err := s.scaling.Provider.InRegion(ctx, s.core, s.region, "")
+		s.askRegion(ctx)
+		options, err := s.scaling.Provider.InRegion(ctx, s.core, s.region, s.clusterRegion)
 		if err != nil {
 			return nil, err
 		}

@@ -141,6 +141,10 @@ func TestExitStatusAndQuietness(t *testing.T) {
 			t.Errorf("%s: ended with %v and %q, want %q", flag, err, &stderr, want)
 		}
 	}
+	prices := s.asProcess("prices", "m5.large")
+	prices.Env = append(prices.Env, "KUBECONFIG="+strings.TrimPrefix(s.flags[0], "--kubeconfig="))
+	out, _ := prices.CombinedOutput()
+	wantIn(t, string(out), "us-east-1 on-demand 0.0960")
 }
 
 func TestVersion(t *testing.T) {

@@ -65,6 +65,7 @@ func (p *pricer) list(ctx context.Context, patterns []string) (answer, error) {
 	}
 	ctx, cancel := p.patience(ctx)
 	defer cancel()
+	p.askRegion(ctx)
 	p.bar.step("Reading prices", 0)
 	w, err := p.readCloud(ctx, nil)
 	if err != nil {

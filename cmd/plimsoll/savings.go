@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apiv1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/plimsoll-autoscaler/plimsoll/internal/dryrun"
 	"github.com/plimsoll-autoscaler/plimsoll/internal/objects"
@@ -85,6 +86,16 @@ func (f *forecaster) noteInput(w dryrun.World) {
 	if len(f.saved) > 0 {
 		hasClaim := func(pod *apiv1.Pod) bool {
 			return slices.ContainsFunc(pod.Spec.Volumes, func(v apiv1.Volume) bool { return v.PersistentVolumeClaim != nil })
+		}
+		nodes := w.Objects.Names(objects.Nodes)
+		strays := slices.DeleteFunc(slices.Clone(pods), func(pod *apiv1.Pod) bool {
+			return !dryrun.IsRunning(pod) || nodes.Has(types.NamespacedName{Name: pod.Spec.NodeName})
+		})
+		if len(strays) > 0 {
+			f.notes.addf("the files lack the node of %s, such as %s. Neither is counted.", counted(len(strays), "pod"), strays[0].Name)
+		}
+		if !slices.ContainsFunc(pods, func(pod *apiv1.Pod) bool { return pod.Namespace != pods[0].Namespace }) {
+			f.notes.addf("every pod is in the namespace %s. If the files were saved without -A, the saving is too high.", pods[0].Namespace)
 		}
 		if len(w.Objects[objects.Budgets]) == 0 {
 			f.notes.addf("the files hold no PodDisruptionBudget, so none keeps a node.")

@@ -115,7 +115,7 @@ func TestSavingsOfASavedClusterNeedsNoCloud(t *testing.T) {
 		{writeFile(t, "all.json", asJSON), "--offline", "--nodes=5:9:web"},
 	} {
 		wantIn(t, must(s.run("savings", files...)), "now 6 1.1520 841", "after consolidation 2 0.3840 280 66.7%",
-			"default/m5.xlarge/on-demand/us-east-1a 6", "made up from the nodes", "no PodDisruptionBudget")
+			"default/m5.xlarge/on-demand/us-east-1a 6", "made up from the nodes", "no PodDisruptionBudget", "saved without -A")
 	}
 	if n := s.aws.CallCount(); n > 0 {
 		t.Errorf("made %d calls", n)

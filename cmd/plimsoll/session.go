@@ -48,6 +48,8 @@ type session struct {
 	core  config.AutoscalingOptions
 	bar   *progress
 	notes notes
+	// clusterRegion is set by the commands that want no more of the cluster than that.
+	clusterRegion string
 }
 
 // newSession defines the flags of cmd, and has it call run with the arguments that are its own.
@@ -77,7 +79,9 @@ func newSession(cmd *cobra.Command, base wiring.Options, run func(ctx context.Co
 	set.Lookup("expander").Usage = "How the group to grow is chosen, such as price, or priority,price."
 	set.StringVar(&s.region, "region", "", "The AWS region. The default is that of the AWS settings, or else of the nodes.")
 	set.DurationVar(&s.timeout, "timeout", 2*time.Minute, "How long to wait for the cluster, and for the cloud.")
+	set.StringVar(&s.context, "context", "", "The kubeconfig context. The default is the current one.")
 	s.output = addOutputFlag(cmd)
+	completeFlag(cmd, "context", s.completeContexts)
 	completeFlag(cmd, "cloud-provider", cobra.FixedCompletions(wiring.Providers(), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "expander", cobra.FixedCompletions(coreexpander.AvailableExpanders, cobra.ShellCompDirectiveNoFileComp))
 
@@ -98,10 +102,8 @@ func newSession(cmd *cobra.Command, base wiring.Options, run func(ctx context.Co
 
 // addClusterFlags is for the commands that read a cluster.
 func (s *session) addClusterFlags(cmd *cobra.Command, shorthand string) {
-	cmd.Flags().StringVar(&s.context, "context", "", "The kubeconfig context. The default is the current one.")
 	cmd.Flags().StringArrayVarP(&s.saved, "cluster-file", shorthand, nil,
 		"Saved output of kubectl get -o json or -o yaml, in place of the cluster. May be repeated, and - is standard input.")
-	completeFlag(cmd, "context", s.completeContexts)
 }
 
 func (s *session) addNoClusterFlag(cmd *cobra.Command) {

@@ -68,7 +68,7 @@ func (s *session) readCloud(ctx context.Context, nodes objects.Set) (dryrun.Worl
 	if !s.namesGroups() || s.offline {
 		return s.standIn(ctx, nodes)
 	}
-	options, err := s.scaling.Provider.InRegion(ctx, s.core, s.region, nodes.Region())
+	options, err := s.scaling.Provider.InRegion(ctx, s.core, s.region, cmp.Or(nodes.Region(), s.clusterRegion))
 	if err != nil {
 		return dryrun.World{}, err
 	}
@@ -91,7 +91,7 @@ func (s *session) standIn(ctx context.Context, nodes objects.Set) (w dryrun.Worl
 	options, region := s.scaling.Provider, cmp.Or(s.region, nodes.Region())
 	if s.offline && region != "" {
 		options = options.WithoutAccount(region)
-	} else if options, err = options.InRegion(ctx, s.core, region, ""); err != nil {
+	} else if options, err = options.InRegion(ctx, s.core, region, s.clusterRegion); err != nil {
 		return w, err
 	}
 	if !s.offline {

@@ -73,6 +73,10 @@ const SaveCommand = "kubectl get nodes,pods,daemonsets,pdb,pvc,pv,storageclasses
 func (t *trimmer) watched(d document) ([]kinded, error) {
 	kind := Kind(d.GroupVersionKind())
 	if !slices.Contains(ForDraining, kind) && kind != ConfigMaps {
+		// Passing over a misspelt or outdated node, pod or budget would give a wrong bill.
+		if kind.Group == Budgets.Group || kind.Group == "" && !scheme.Scheme.Recognizes(schema.GroupVersionKind(kind)) {
+			return nil, fmt.Errorf("the kind %q of apiVersion %q is not known: correct it, or save the cluster again", d.Kind, d.APIVersion)
+		}
 		return nil, nil
 	}
 	blank, err := scheme.Scheme.New(schema.GroupVersionKind(kind))

@@ -79,12 +79,14 @@ func TestALongListIsReadInPieces(t *testing.T) {
 
 func TestBadFilesNameTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                   "there is no Node",
-		nodeJSON:                             "there is no Pod",
-		listJSON[:len(listJSON)-30]:          "cut short",
-		listJSON + "\nWarning: deprecated":   "not a JSON object follows",
-		listYAML + listYAML:                  "a line of ---",
-		"NAME   STATUS\nnode-1 Ready\n":      "-o json or -o yaml",
+		"":                                 "there is no Node",
+		nodeJSON:                           "there is no Pod",
+		listJSON[:len(listJSON)-30]:        "cut short",
+		listJSON + "\nWarning: deprecated": "not a JSON object follows",
+		listYAML + listYAML:                "a line of ---",
+		"NAME   STATUS\nnode-1 Ready\n":    "-o json or -o yaml",
+		strings.Replace(listYAML, "Node", "node", 1):            `the kind "node" of apiVersion "v1" is not known`,
+		"apiVersion: policy/v1beta1\nkind: PodDisruptionBudget": "is not known",
 		"replicas: 3\n":                      "has no kind",
 		`{"items": [3]}`:                     "not a Kubernetes object",
 		podYAML + "  priority: secretword\n": `Pod "p": json: cannot unmarshal string into Go struct field PodSpec.spec.priority`,

@@ -96,7 +96,13 @@ func (p piece) each(use func(document) error) error {
 		data, err := yaml.YAMLToJSONStrict(p.yaml)
 		if err != nil {
 			cause, _, _ := strings.Cut(strings.Replace(err.Error(), "errors:\n  ", "errors: ", 1), "\n")
-			return fmt.Errorf("counting from line %d: %s (documents need a line of --- between them)", p.line, cause)
+			if strings.Contains(cause, "already set") {
+				cause += ": remove one, or put a line of --- between two documents"
+			}
+			if p.line > 1 {
+				cause = fmt.Sprintf("counting from line %d: %s", p.line, cause)
+			}
+			return errors.New(cause)
 		}
 		if string(data) == "null" {
 			return nil

@@ -37,7 +37,12 @@ func (t *trimmer) trim(object Object) Object {
 	return object
 }
 
-var ready = []apiv1.PodCondition{{Type: apiv1.PodReady, Status: apiv1.ConditionTrue}}
+var (
+	ready = []apiv1.PodCondition{{Type: apiv1.PodReady, Status: apiv1.ConditionTrue}}
+	// The scheduler takes the larger of a pod's requests and those in its status. Without any there, it adds the
+	// containers up twice more.
+	noRequests = &apiv1.ResourceRequirements{Requests: apiv1.ResourceList{}}
+)
 
 func trimPod(pod *apiv1.Pod) {
 	for _, containers := range [][]apiv1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
@@ -57,7 +62,7 @@ func trimPod(pod *apiv1.Pod) {
 	// During a resize, the room that a pod takes is in its status.
 	if has(apiv1.PodReady) && !has(apiv1.PodResizePending) && !has(apiv1.PodResizeInProgress) {
 		pod.Status.Conditions, pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses = ready, nil, nil
-		pod.Status.AllocatedResources, pod.Status.Resources = nil, nil
+		pod.Status.AllocatedResources, pod.Status.Resources = noRequests.Requests, noRequests
 	}
 }
 

@@ -268,21 +268,24 @@ func (r *Result) play(ctx context.Context, part dryrun.World, added []candidate,
 		r.Kept = append(r.Kept, k)
 	}
 
+	// A type that saves little is listed only if a later one builds on it.
+	var additions []Addition
+	var onward []Moment
 	for _, c := range added {
 		run.Forecast.Open(c.ID)
 		more, err := settle(ctx, run, own.total.Nodes, opts.Progress)
 		if err != nil {
 			return nil, err
 		}
-		before := t.last.PerHour
-		course := t.follow(more)
-		// What a type that is not worth it has changed is not counted, and may not be built on.
-		if c.Saving, c.After = before-t.last.PerHour, t.last.Bill; c.Saving >= leastGain*r.Now.PerHour {
-			r.Additions, r.Onward = append(r.Additions, c.Addition), append(r.Onward, course...)
-		} else if len(more) > 0 {
-			break
-		} else {
+		if len(more) == 0 {
 			run.Forecast.Close(c.ID)
+			continue
+		}
+		before := t.last.PerHour
+		onward = append(onward, t.follow(more)...)
+		c.Saving, c.After = before-t.last.PerHour, t.last.Bill
+		if additions = append(additions, c.Addition); c.Saving >= leastGain*r.Now.PerHour {
+			r.Additions, r.Onward = additions, onward
 		}
 	}
 	return changes, nil
