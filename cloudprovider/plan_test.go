@@ -77,6 +77,10 @@ func TestPlans(t *testing.T) {
 			groups: families, flags: []string{byPrice, "--max-nodes-total=3"},
 			pods: unlike, by: total, want: map[string]int{"nodes": 3}, pending: 1,
 		},
+		"a plan too large for one scale-up is bought in several": {
+			groups: groupsOfTypes("m5.large", "i3.4xlarge"), flags: []string{byPrice, "--max-nodes-per-scaleup=3"},
+			pods: podsOf(8, "1500m", "1Gi"), want: map[string]int{"m5.large": 8},
+		},
 		"a quota binds the parts together": {
 			groups: families, flags: []string{byPrice, "--cores-total=0:12"},
 			pods: unlike, by: total, want: map[string]int{"nodes": 3}, pending: 1,

@@ -38,10 +38,14 @@ func MachineOf(node *apiv1.Node) pricing.Machine {
 		Shape:   shapeOf(node.Status.Capacity),
 		Zone:    node.Labels[apiv1.LabelTopologyZone],
 		Market:  marketOf(node.Labels),
-		Windows: node.Labels[apiv1.LabelOSStable] == string(apiv1.Windows),
+		Windows: isWindows(node),
 	}
 	machine.Shape.Type = node.Labels[apiv1.LabelInstanceTypeStable]
 	return machine
+}
+
+func isWindows(node *apiv1.Node) bool {
+	return node.Labels[apiv1.LabelOSStable] == string(apiv1.Windows)
 }
 
 // IsMarketLabel reports whether a label says how a node was bought.

@@ -93,7 +93,12 @@ func (m *Model) Saving(node *apiv1.Node) float64 {
 // member trusts the cloud over the node's labels. The node is nil until the machine has registered.
 func (m *Model) member(view *manager.View, instance *manager.Instance, node *apiv1.Node) pricing.Cost {
 	var machine pricing.Machine
-	if node != nil {
+	switch {
+	case node == nil:
+	case instance.Pool.Market != "" && view.Purchase != nil && shapeIndex(view.Purchase, instance.Pool.Type) >= 0:
+		// This runs for every node in every loop, and the rest of its labels would not count.
+		machine.Windows = isWindows(node)
+	default:
 		machine = MachineOf(node)
 	}
 	if pool := instance.Pool; pool.Type != "" {
@@ -104,12 +109,15 @@ func (m *Model) member(view *manager.View, instance *manager.Instance, node *api
 	}
 	if purchase := view.Purchase; purchase != nil {
 		machine.Windows = machine.Windows || purchase.Windows
-		i := slices.IndexFunc(purchase.Types, func(s pricing.Shape) bool { return s.Type == machine.Shape.Type })
-		if i >= 0 {
+		if i := shapeIndex(purchase, machine.Shape.Type); i >= 0 {
 			machine.Shape = purchase.Types[i]
 		}
 	}
 	return m.book.Running(pricing.Node{Group: view.ID, ID: instance.ProviderID, Machine: machine})
+}
+
+func shapeIndex(purchase *pricing.Purchase, name string) int {
+	return slices.IndexFunc(purchase.Types, func(s pricing.Shape) bool { return s.Type == name })
 }
 
 // NodePrice prices a template as its group's next node, and any other node as what it is. It never fails.

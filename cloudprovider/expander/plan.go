@@ -50,9 +50,15 @@ func (r *round) plan(ctx context.Context, options []coreexpander.Option, templat
 			problem.Classes = append(problem.Classes, c.Class)
 		}
 		nodes := problem.Buy(queue(classes), planSteps/attempt).Nodes
-		if most := r.core.MaxNodesPerScaleUp; most > 0 && len(nodes) > most ||
-			r.core.MaxNodesTotal > 0 && r.nodes+len(nodes) > r.core.MaxNodesTotal {
+		if r.core.MaxNodesTotal > 0 && r.nodes+len(nodes) > r.core.MaxNodesTotal {
 			return nil, nil
+		}
+		if most := r.core.MaxNodesPerScaleUp; most > 0 && len(nodes) > most {
+			if !postpone(classes, float64(most)/float64(len(nodes))) {
+				return nil, nil
+			}
+			attempt--
+			continue
 		}
 		confirmed, err := r.confirm(ctx, nodes, sellers, classes)
 		if err != nil {
@@ -62,6 +68,16 @@ func (r *round) plan(ctx context.Context, options []coreexpander.Option, templat
 			return partsOf(nodes, confirmed, sellers, classes), nil
 		}
 	}
+}
+
+// postpone leaves all but a little under a share of each class to the next loop, and reports whether that is any pod.
+func postpone(classes []*class, share float64) (fewer bool) {
+	for _, c := range classes {
+		if kept := max(int(0.95*share*float64(c.Count)), 1); kept < c.Count {
+			c.Count, fewer = kept, true
+		}
+	}
+	return fewer
 }
 
 // sellers prices the options' groups. Nodes that are paid for already are sold apart from the rest.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -59,7 +60,12 @@ func (r *round) shortlist(ctx context.Context, options []coreexpander.Option, te
 	slices.SortStableFunc(contenders, func(a, b contender) int { return cmp.Compare(a.floor, b.floor) })
 
 	best, packed := math.Inf(1), map[string]*coreexpander.Option{}
+	began := time.Now()
 	for _, c := range contenders {
+		// The core's limit on packing does not see what is put off until now.
+		if limit := r.core.MaxBinpackingTime; limit > 0 && time.Since(began) > limit && !math.IsInf(best, 1) {
+			break
+		}
 		// Whether an option wastes accelerators depends on all the others.
 		if !accelerated && c.floor > best*(1+r.price.tolerance)*(1+roundingError) {
 			break

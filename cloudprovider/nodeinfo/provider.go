@@ -75,7 +75,7 @@ type record struct {
 	// given is what the core last got.
 	given     *framework.NodeInfo
 	builtFrom inputs
-	builtAt   time.Time
+	sampledAt time.Time
 	// price is the group's steady price, or zero until balancing asks for it in this loop.
 	price float64
 }
@@ -179,8 +179,11 @@ func (p *provider) update(ctx context.Context, l *loop, r *record, view *manager
 	from := inputs{template: view.Template, daemonSets: l.daemonSetsHash}
 	if len(candidates) > 0 {
 		best := choose(candidates, r.sample)
-		if r.sample == nil || r.sample.source != best.Node() || l.now.Sub(r.builtAt) >= resampleEvery {
-			r.sample, r.builtFrom.node = takeSample(best, candidates, r.sample), nil
+		if r.sample == nil || r.sample.source != best.Node() || l.now.Sub(r.sampledAt) >= resampleEvery {
+			next := takeSample(best, candidates, r.sample)
+			if r.sampledAt = l.now; !next.equal(r.sample) {
+				r.sample, r.builtFrom.node = next, nil
+			}
 		}
 		r.sample.seenAt = l.now
 	}
@@ -202,7 +205,7 @@ func (p *provider) build(ctx context.Context, l *loop, r *record, view *manager.
 			return l.sanitize(ctx, id, framework.NewNodeInfo(fresh(template.Node, id), template.Slices).SetCSINode(template.CSINode), true)
 		})
 	}
-	r.expected, r.builtFrom, r.builtAt = nil, from, l.now
+	r.expected, r.builtFrom = nil, from
 	if r.sample != nil {
 		r.expected = l.sanitize(ctx, view.ID, r.sample.promise(view), p.forceDaemonSets)
 	}

@@ -106,6 +106,15 @@ func takeSample(info *framework.NodeInfo, siblings []*framework.NodeInfo, previo
 	return s
 }
 
+// equal goes by pointers, as informers replace what they change.
+func (s *sample) equal(other *sample) bool {
+	lacks := func(pod *framework.PodInfo) bool {
+		return !slices.ContainsFunc(other.pods, func(p *framework.PodInfo) bool { return p.Pod == pod.Pod })
+	}
+	return other != nil && s.source == other.source && s.csiNode == other.csiNode && slices.Equal(s.slices, other.slices) &&
+		maps.Equal(s.unshared, other.unshared) && len(s.pods) == len(other.pods) && !slices.ContainsFunc(s.pods, lacks)
+}
+
 // fresh copies as much of a node as a new one of its group would share.
 func fresh(node *apiv1.Node, group string) *apiv1.Node {
 	annotations := map[string]string{}

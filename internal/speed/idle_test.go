@@ -68,6 +68,8 @@ func reportShares(b *testing.B, data []byte) {
 			search += ms
 		}
 	}
+	// By default nine minutes in ten have no search.
+	loops, own = loops-0.9*search, own-0.9*search
 	b.ReportMetric(loops/idleLoops, "loop-cpu-ms")
 	b.ReportMetric(100*own/loops, "own-%")
 	b.ReportMetric(search, "search-cpu-ms")
