@@ -15,8 +15,8 @@ const (
 	patience = 3
 	// memory is the number of waits for which a spurt counts.
 	memory = 12
-	// mostUnrest leaves the removal of a half-empty node worth its toll.
-	mostUnrest = 4
+	// mostUnrest keeps a cluster that never rests from never being consolidated.
+	mostUnrest = 3
 )
 
 // pace times the searches, which are too dear to run in every loop.
@@ -59,11 +59,11 @@ func (p *pace) grows(wait time.Duration) {
 	p.grew = time.Now()
 }
 
-// unrest is how many times as much a change must save as in a steady cluster. Where the core keeps having to buy,
+// unrest counts the recent spurts but the first. Where the core keeps having to buy,
 // a tight packing does not last, and makes new pods wait.
 func (p *pace) unrest(wait time.Duration) float64 {
 	p.spurts = slices.DeleteFunc(p.spurts, func(at time.Time) bool { return time.Since(at) > memory*wait })
-	return float64(min(max(len(p.spurts), 1), mostUnrest))
+	return float64(min(max(len(p.spurts)-1, 0), mostUnrest))
 }
 
 func (d demand) below(other demand, share float64) bool {

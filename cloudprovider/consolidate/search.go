@@ -24,8 +24,8 @@ const (
 	searchAttempts = 3
 	// Each pod moved must save billToll of what all the pods in the picture cost. As a share of what the average pod
 	// costs, that is kept between leastToll and mostToll.
-	billToll            = 0.001
-	leastToll, mostToll = 0.1, 0.3
+	billToll            = 0.0025
+	leastToll, mostToll = 0.25, 0.5
 	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
 	gatherSaving = 0.25
 	// Each step of unrest adds restlessSaving to the least saving, and leaves restlessRoom of each node for new pods.
@@ -75,7 +75,7 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 	if err != nil {
 		return nil, err
 	}
-	scatter, minSaving := !fitsOneNode(nodes, offers), max(c.MinSaving, restlessSaving*(c.pace.unrest(c.wait)-1))
+	scatter, minSaving := !fitsOneNode(nodes, offers), max(c.MinSaving, restlessSaving*c.pace.unrest(c.wait))
 	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), minSaving, searchSteps, len(nodes))
 	if found == nil && err == nil && scatter {
 		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(minSaving, gatherSaving), searchSteps/4, len(nodes))
@@ -92,7 +92,7 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 // best returns the best change in a picture that the scheduler's filters accept, or nil.
 func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps, clusterSize int) (*proposal, error) {
 	c.appraise(p)
-	p.keepFree(restlessRoom * (c.pace.unrest(c.wait) - 1))
+	p.keepFree(restlessRoom * c.pace.unrest(c.wait))
 	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, clusterSize) }
 	for attempt := 1; attempt <= searchAttempts; attempt++ {
 		found, refused, err := c.confirmed(ctx, p, p.Consolidate(steps/attempt))
@@ -125,7 +125,7 @@ func (c *consolidator) appraise(p *picture) {
 		}
 	}
 	flatten(spot)
-	toll := min(max(billToll*pods, leastToll), mostToll) * c.pace.unrest(c.wait)
+	toll := min(max(billToll*pods, leastToll), mostToll) * (1 + c.pace.unrest(c.wait)/2)
 	for i, h := range p.movable {
 		// Where dear pods raise the average, the cheap ones on a small node must still be able to move.
 		each := min(used/max(pods, 1), p.Hosts[i].Price/float64(max(len(h.moving), 1)))
