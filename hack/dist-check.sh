@@ -1,6 +1,5 @@
 #!/usr/bin/env bash
 # Checks that this platform's archive, a clone and a source tarball each run the demo and know their version.
-# The last two are of HEAD, without uncommitted changes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -44,11 +43,17 @@ echo "A clone"
 # Go's default, which a machine's settings may have turned off.
 GOFLAGS="$(go env GOFLAGS) -buildvcs=auto"
 export GOFLAGS
-git clone -q "file://$repo" "$scratch/source"
+# A repository of its own has the uncommitted changes too, and needs no history here.
+mkdir "$scratch/origin"
+tar -C "$repo" -c --exclude=./.git --exclude=./.tools --exclude=./bin --exclude=./dist . | tar -C "$scratch/origin" -x --no-same-owner
+git -C "$scratch/origin" init -q -b main
+git -C "$scratch/origin" add -A
+git -C "$scratch/origin" -c user.name=check -c user.email=check@example.invalid -c commit.gpgsign=false commit -qm check
+git clone -q "file://$scratch/origin" "$scratch/source"
 cd "$scratch/source"
 commit=$(git rev-parse HEAD)
 version=$(go run -buildvcs=true ./cmd/internal/version/number)
-[[ $version == *"${commit:0:12}" ]] || prints "$version" git tag --points-at HEAD
+prints "${commit:0:12}" echo "$version"
 prints least-waste make -s build demo SCENARIO="$scenario"
 versions bin "$version"
 
@@ -62,6 +67,6 @@ cd source
 tar -xf ../source.tar
 prints least-waste make -s build demo SCENARIO="$scenario"
 version=$(bin/plimsoll --version | cut -d ' ' -f 2)
-[[ $version == *"${commit:0:12}" ]] || prints "$version" git -C "$repo" tag --points-at "$commit"
+prints "${commit:0:12}" echo "$version"
 versions bin "$version"
 echo "All three run the demo."
