@@ -100,3 +100,23 @@ func TestExplainAManifest(t *testing.T) {
 		})
 	}
 }
+
+// Pods that play no other part are merged before the loop runs.
+func TestExplainCountsWhatRunsOnANode(t *testing.T) {
+	const avoid = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+		"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: tiny}}}]}}"
+	// An m5.large takes 29 pods and 1930m, and has 22 and 220m here.
+	for manifest, want := range map[string]int{
+		deployment(2, "1710m", "1Mi", ""): 1, deployment(1, "1711m", "1Mi", ""): 0, deployment(9, "1m", "1Mi", ""): 7, deployment(1, "1m", "1Mi", avoid): 0,
+	} {
+		s := newSite(t)
+		node := s.group(awsemu.GroupSpec{Name: "small", Max: 9, Desired: 1})[0]
+		for range 22 {
+			s.pod("tiny", "10m", "1Mi", node)
+		}
+		s.stdin = manifest
+		if got := ask[explainAnswer](s, "explain", "-f", "-").Workloads[0].OnExistingNodes; got != want {
+			t.Errorf("%d pods fit the node, want %d:\n%s", got, want, manifest)
+		}
+	}
+}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cmd/internal/version"
@@ -23,7 +25,7 @@ type savingsAnswer struct {
 
 func hourly(perHour float64) string { return fmt.Sprintf("%.4f", perHour) }
 func monthly(perHour float64) string {
-	return report.Count.Format(float64(int(perHour*pricing.HoursPerMonth + 0.5)))
+	return report.Count.Format(math.Round(perHour * pricing.HoursPerMonth))
 }
 
 func (a savingsAnswer) share(perHour float64) string {
@@ -106,17 +108,21 @@ func (a savingsAnswer) page() report.Page {
 		Summary: fmt.Sprintf("From %s to %d, with %s.", counted(a.Now.Nodes, "node"), a.After.Nodes, counted(a.Evictions, "eviction")),
 		Figures: []report.Figure{
 			{Label: "Bill now", Value: money(a.Now.PerHour), Note: "a month"},
-			figure("After consolidation", a.After.PerHour, report.Good), figure("Lower bound on the present groups", a.LowerBound, report.Plain),
+			figure("After consolidation", a.After.PerHour, report.Good), figure("Lower bound", a.LowerBound, report.Plain),
 		},
-		Notes: append([]string{
-			a.Tables.String(),
+		Notes: []string{
+			a.Tables.String(), "The lower bound is for the present groups.",
 			fmt.Sprintf("The times are a model: the autoscaler's wait between actions, %.0f minutes for new nodes to start and %.0f for each drain, "+
 				"during which that node's pods count as waiting. The pods stay as they are now.", savings.BootTime.Minutes(), savings.DrainTime.Minutes()),
-		}, a.Notes...),
+		},
+	}
+	for _, note := range a.Notes {
+		page.Notes = append(page.Notes, "Note: "+note)
 	}
 	course, last := a.Course, a.Course[len(a.Course)-1]
-	onward := append(course[:len(course):len(course)], a.Onward...)
-	last.At = onward[len(onward)-1].At
+	if n := len(a.Onward); n > 0 {
+		last.At = a.Onward[n-1].At
+	}
 	chart := func(title string, unit report.Unit, value func(savings.Moment) float64) report.Chart {
 		line := func(name string, moments ...savings.Moment) report.Series {
 			series := report.Series{Name: name}
@@ -126,12 +132,12 @@ func (a savingsAnswer) page() report.Page {
 			return series
 		}
 		c := report.Chart{Title: title, Unit: unit, Series: []report.Series{
-			line("left as it is", course[0], savings.Moment{Bill: a.Now, At: last.At}),
-			line("consolidated", append(course[:len(course):len(course)], last)...),
+			line("consolidated", append(slices.Clip(course), last)...),
 		}}
 		if len(a.Onward) > 0 {
 			c.Series = append(c.Series, line("then with the added types", a.Onward...))
 		}
+		c.Series = append(c.Series, line("left as it is", course[0], savings.Moment{Bill: a.Now, At: last.At}))
 		return c
 	}
 	if n := len(a.Additions); n > 0 {

@@ -7,6 +7,7 @@ import (
 
 	apiv1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
@@ -140,5 +141,24 @@ func TestSavingsCountsNodesOutsideTheGroups(t *testing.T) {
 	a := ask[savingsAnswer](s, "savings", "--suggest=0")
 	if a.Outside.Nodes != 1 || a.After.Nodes != 1 || !near(a.After.PerHour, 0.768) || !near(a.LowerBound, 0.768) {
 		t.Errorf("got %+v, want all pods on the one node that stays", a.Result)
+	}
+}
+
+// This cluster has so many sizes of pod that the bound has to round them.
+func TestSavingsAddsUpOnAMixedCluster(t *testing.T) {
+	s := large(t, 20)
+	for i, pod := range s.api.set.Pods() {
+		if pod.Labels["app"] != "logs" && pod.Labels["app"] != "network" {
+			pod.Spec.Containers[0].Resources.Requests["cpu"] = *resource.NewMilliQuantity(int64(100+i%400), resource.DecimalSI)
+		}
+	}
+	a := ask[savingsAnswer](s, "savings", "--suggest=0")
+	var perHour float64
+	nodes := 0
+	for _, group := range a.Groups {
+		perHour, nodes = perHour+group.After.PerHour, nodes+group.After.Nodes
+	}
+	if !near(perHour, a.After.PerHour) || nodes != a.After.Nodes || a.LowerBound > a.After.PerHour || a.LowerBound < 0.7*a.After.PerHour {
+		t.Errorf("got %+v, and groups that add up to %d nodes at %v", a.Result, nodes, perHour)
 	}
 }

@@ -65,7 +65,7 @@ func (w World) Explain(ctx context.Context, workloads []objects.Workload) (*Expl
 	if w.Objects == nil {
 		w = w.WithOnlyNodes()
 	}
-	r, err := w.Start(ctx, pods...)
+	r, err := w.mergeBystanders(workloads).Start(ctx, pods...)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,6 @@ import (
 	apiv1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
-	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
@@ -110,10 +109,10 @@ func newTrials(cluster clustersnapshot.ClusterSnapshot, pod *apiv1.Pod) *trials 
 		t.topologies = append(t.topologies, constraint.TopologyKey)
 	}
 	t.alone.Spec.TopologySpreadConstraints = nil
+	for _, term := range affinityTerms(pod) {
+		t.topologies = append(t.topologies, term.TopologyKey)
+	}
 	if affinity := t.alone.Spec.Affinity; affinity != nil {
-		for _, term := range slices.Concat(fwk.GetPodAffinityTerms(affinity), fwk.GetPodAntiAffinityTerms(affinity)) {
-			t.topologies = append(t.topologies, term.TopologyKey)
-		}
 		affinity.PodAffinity, affinity.PodAntiAffinity = nil, nil
 	}
 	t.topologies = slices.DeleteFunc(t.topologies, func(key string) bool { return key == apiv1.LabelHostname })
