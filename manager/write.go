@@ -46,6 +46,7 @@ func (m *Manager) write(ctx context.Context, g *group, change func(context.Conte
 	err := change(ctx, view)
 	m.clock++
 	g.writing, g.written = false, m.clock
+	g.noteQueued()
 	m.publish()
 	return err
 }

@@ -34,7 +34,7 @@ type Options struct {
 	EnterpriseProject string
 }
 
-// Backend implements manager.Backend, manager.Tidier and manager.NodeKeeper.
+// Backend implements manager.Backend, manager.Tidier, manager.Queuer and manager.NodeKeeper.
 type Backend struct {
 	opts   Options
 	client *huaweiclient.Client

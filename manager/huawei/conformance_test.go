@@ -56,7 +56,7 @@ type cloud struct {
 }
 
 func newCloud(t *testing.T, quirks emu.Quirks) *cloud {
-	e := emu.New(emu.Options{Quirks: quirks})
+	e := emu.New(emu.Options{Quirks: quirks, LaunchTime: 25 * time.Second})
 	return &cloud{Emulator: e, t: t, transport: e, selection: huawei.Selection{Tags: map[string]string{"scaled": ""}}}
 }
 

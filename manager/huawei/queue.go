@@ -27,6 +27,13 @@ func lockedOut(err error) bool {
 	return huaweiclient.HasCode(err, "AS.0003", "AS.2033", "AS.0034", "AS.0026")
 }
 
+// Queued implements manager.Queuer.
+func (b *Backend) Queued(group string) bool {
+	defer b.lock()()
+	l := b.ledgers[group]
+	return l != nil && l.queued()
+}
+
 // Tidy implements manager.Tidier. It sends what has waited, and takes our protection off.
 func (b *Backend) Tidy(ctx context.Context, group string) error {
 	var idle bool

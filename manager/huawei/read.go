@@ -75,7 +75,7 @@ func toRow(g model.ScalingGroups, order uint64, at time.Time) row {
 	return row{
 		id: value(g.ScalingGroupId), name: value(g.ScalingGroupName), zones: value(g.AvailableZones), tags: toTags(value(g.Tags)),
 		sizes: sizes{
-			Limits: Limits{int(value(g.MinInstanceNumber)), int(value(g.MaxInstanceNumber))},
+			Limits: Limits{Min: int(value(g.MinInstanceNumber)), Max: int(value(g.MaxInstanceNumber))},
 			status: value(g.ScalingGroupStatus).Value(), config: value(g.ScalingConfigurationId),
 			desired: int(value(g.DesireInstanceNumber)), current: int(value(g.CurrentInstanceNumber)), scaling: value(g.IsScaling),
 		},

@@ -10,7 +10,7 @@ import (
 )
 
 // Limits are the sizes that --nodes gives a group.
-type Limits struct{ Min, Max int }
+type Limits = manager.Limits
 
 // Selection says which groups are managed: those named, and those that carry every one of the tags.
 type Selection struct {
@@ -23,12 +23,7 @@ type Selection struct {
 }
 
 func (s Selection) matches(tags map[string]string) bool {
-	for key, want := range s.Tags {
-		if value, found := tags[key]; !found || want != "" && value != want {
-			return false
-		}
-	}
-	return len(s.Tags) > 0
+	return len(s.Tags) > 0 && manager.HasTags(tags, s.Tags)
 }
 
 // resolve finds the groups of --nodes, and returns their limits by ID. Names need not be unique, so a name stays with
@@ -74,8 +69,7 @@ func (l *ledger) limits() Limits {
 	if !l.narrow || l.named == nil {
 		return own
 	}
-	within := func(n int) int { return min(max(n, own.Min), own.Max) }
-	return Limits{within(l.named.Min), within(l.named.Max)}
+	return l.named.Within(own)
 }
 
 func (l *ledger) reviewLimits() []finding.Finding {

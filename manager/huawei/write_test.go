@@ -129,6 +129,9 @@ func TestLateMachineIsKept(t *testing.T) {
 		playEachWay(t, func(t *testing.T, s *scene) {
 			s.startWith(emu.Group{Desired: size})
 			s.strand()
+			// The launch begins and ends between two full listings.
+			time.Sleep(12 * time.Second)
+			s.SetReadLag(5 * time.Second)
 			suiteCloud{s.cloud}.RestockDuringWrite()
 			s.manager.Withdraw(id, 1)
 			s.wantAtRest(size + 1)
@@ -169,6 +172,23 @@ func TestRemovalLeavesWhatItCannotDelete(t *testing.T) {
 		}
 		s.wantAtRest(3, machines...)
 	})
+}
+
+// The core uncordons all the nodes of a call that fails.
+func TestFailedRemovalLeavesNothingQueued(t *testing.T) {
+	for _, arrange := range []func(*scene){
+		func(s *scene) { s.Lock(id, time.Minute) },
+		func(s *scene) { s.Fail(1, wire.Unavailable, emu.BatchAction) },
+	} {
+		play(t, emu.Quirks{}, func(t *testing.T, s *scene) {
+			machines := s.startWith(emu.Group{Min: 1, Desired: 2})
+			arrange(s)
+			if gone, err := s.backend.Remove(t.Context(), id, machines, false); err == nil || len(gone) > 0 {
+				t.Errorf("Remove = %v, %v, want only an error", gone, err)
+			}
+			s.wantAtRest(2, machines...)
+		})
+	}
 }
 
 func TestOneRefusedMachineHoldsUpNoOther(t *testing.T) {
