@@ -2,7 +2,6 @@
 # The two waste the same, so least-waste takes either.
 name: a day at a shop with Intel and AMD groups
 duration: 24h
-flags: [--scan-interval=30s]
 
 groups:
   - {name: small-intel, types: [m6i.large], zones: &zones [us-east-1a, us-east-1b, us-east-1c], min: 3, max: 30}

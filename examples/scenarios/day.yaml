@@ -2,12 +2,11 @@
 # All groups are on-demand, as least-waste cannot tell spot from on-demand and would lose on that alone.
 name: a day at a shop
 duration: 24h
-# The core's flags. A third of the default number of loops keeps the demo short.
-flags: [--scan-interval=30s]
+# Further keys: cloud, and the autoscaler's flags, as in flags: [--scale-down-unneeded-time=5m].
 
 # EKS managed node groups in us-east-1, added over the years and so of several generations. Each shape has one
 # type, so the tightest fit is nearly always the cheapest too. In alternatives.yaml it is not.
-# Further keys: spot, labels, taints.
+# Further keys: size, spot, labels, taints.
 groups:
   - {name: general-small, types: [m5.large], zones: &zones [us-east-1a, us-east-1b, us-east-1c], min: 3, max: 30}
   - {name: general, types: [m6a.xlarge], zones: *zones, max: 30}

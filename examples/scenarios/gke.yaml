@@ -3,7 +3,6 @@
 name: a day of Spark on GKE
 cloud: gke
 duration: 24h
-flags: [--scan-interval=30s]
 
 # As in GKE, a pool's min, max and size are for each of its zones.
 groups:
@@ -13,11 +12,11 @@ groups:
   - {name: executors-highmem, types: [n2-highmem-8], max: 12, labels: *label, taints: *taint}
 
 services:
-  - {name: node-agent, kind: DaemonSet, cpu: 150m, memory: 250Mi, tolerations: &any [{operator: Exists}]}
+  - {name: node-agent, kind: DaemonSet, cpu: 150m, memory: 250Mi, tolerations: [{operator: Exists}]}
   - {name: spark-operator, replicas: 1, cpu: 500m, memory: 1Gi}
 
 batches:
   - {name: etl-driver, replicas: 1, cpu: "1", memory: 4Gi, at: 30m, every: 3h, takes: 42m}
-  - {name: etl, replicas: 12, cpu: "2", memory: 8Gi, nodeSelector: *label, tolerations: *any, at: 31m, every: 3h, takes: 40m}
+  - {name: etl, replicas: 12, cpu: "2", memory: 8Gi, nodeSelector: *label, tolerations: &executor [{key: role, operator: Exists}], at: 31m, every: 3h, takes: 40m}
   - {name: training-driver, replicas: 1, cpu: "1", memory: 4Gi, at: 2h, every: 12h, takes: 92m}
-  - {name: training, replicas: 6, cpu: "3", memory: 26Gi, nodeSelector: *label, tolerations: *any, at: 2h1m, every: 12h, takes: 90m}
+  - {name: training, replicas: 6, cpu: "3", memory: 26Gi, nodeSelector: *label, tolerations: *executor, at: 2h1m, every: 12h, takes: 90m}

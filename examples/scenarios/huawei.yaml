@@ -3,7 +3,6 @@
 name: a day on Huawei Cloud
 cloud: huaweicloud
 duration: 24h
-flags: [--scan-interval=30s]
 
 groups:
   - {name: system, types: [s7.large.4], min: 2, max: 10}

@@ -54,10 +54,9 @@ type Machine struct {
 	// Labels and Taints are those that a managed service applies.
 	Labels map[string]string
 	Taints []apiv1.Taint
-	// KubeReserved and EvictionHard, by resource and by signal, and MaxPods are that service's settings for the
-	// kubelet. With OS Plain nothing else is reserved.
-	KubeReserved, EvictionHard map[string]string
-	MaxPods                    int64
+	// KubeReserved and MaxPods are that service's settings for the kubelet. With OS Plain nothing else is reserved.
+	KubeReserved map[string]string
+	MaxPods      int64
 	// CapsPods is true when that service also caps the number of pods.
 	CapsPods bool
 }

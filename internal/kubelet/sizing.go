@@ -112,8 +112,8 @@ func (m *Machine) resources(s *settings, quirks *Quirks) (capacity, allocatable 
 	}
 
 	eviction := map[string]string{
-		"memory":            cmp.Or(s.EvictionHard[memorySignal], m.EvictionHard[memorySignal], "100Mi"),
-		"ephemeral-storage": cmp.Or(s.EvictionHard[diskSignal], m.EvictionHard[diskSignal], "10%"),
+		"memory":            cmp.Or(s.EvictionHard[memorySignal], "100Mi"),
+		"ephemeral-storage": cmp.Or(s.EvictionHard[diskSignal], "10%"),
 	}
 	if m.OS == Windows {
 		eviction["memory"] = cmp.Or(s.EvictionHard[memorySignal], "500Mi")

@@ -228,9 +228,13 @@ func (c *testbedChaos) judgeLoss(p sim.Purchase) {
 			culprit = r
 		}
 	}
-	if p.Cause == sim.ScaledInByAPI && culprit.blind {
+	switch {
+	case p.Cause == sim.ScaledInByAPI && culprit.blind:
 		c.outcome.counts["nodes lost through an outsider's write that no read could show"]++
-	} else {
+	case p.Cause == sim.ScaledInByAPI && culprit.group != nil && culprit.at.Sub(p.LaunchedAt) <= c.latency+c.lag:
+		// The machine itself crossed the withdrawal of its request, and joined before the cloud took it back.
+		c.outcome.counts["nodes lost through their own launch, which no read could show"]++
+	default:
 		c.violate(noNodeLost, "%s", c.describeLoss(p))
 	}
 }

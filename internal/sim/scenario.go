@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
@@ -116,17 +115,8 @@ func (sc *Scenario) changes() []change {
 	return changes
 }
 
-// AddGroups adds the scenario's managed node groups to an AWS account in us-east-1.
-func (sc *Scenario) AddGroups(cloud *awsemu.Emulator) {
-	for _, g := range sc.Groups {
-		if !g.Ocean {
-			newAWSAccount(cloud, nil).AddGroup(g)
-		}
-	}
-}
-
-// Perform brings the scenario's work to a simulation, and runs it for the scenario's duration.
-func (sc *Scenario) Perform(s *Sim) {
+// perform brings the scenario's work to a simulation, and runs it for the scenario's duration.
+func (sc *Scenario) perform(s *Sim) {
 	began := time.Now()
 	for _, change := range sc.changes() {
 		s.Run(time.Until(began.Add(change.at)))
@@ -160,6 +150,6 @@ func (sc *Scenario) Run(t testing.TB, options Options) Ledger {
 	options.Flags = slices.Concat([]string{"--write-status-configmap=false"}, sc.Flags, options.Flags)
 	s := New(t, options)
 	s.Start()
-	sc.Perform(s)
+	sc.perform(s)
 	return s.Ledger()
 }
