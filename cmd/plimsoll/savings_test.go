@@ -84,21 +84,21 @@ func TestSavingsKeepsTheAutoscalersRules(t *testing.T) {
 
 func TestSavingsBuysCheaperNodesAndSuggestsTypes(t *testing.T) {
 	s := newSite(t)
-	// These pods want CPU, and run on nodes with much memory.
-	for _, node := range s.group(awsemu.GroupSpec{Name: "memory", Types: []string{"r5.xlarge"}, Max: 9, Desired: 4}) {
-		s.pod("app-"+node.Name, "3500m", "2Gi", node)
+	// These pods need a node each and want only CPU. Each step saves so much that no toll on a move outweighs it.
+	for _, node := range s.group(awsemu.GroupSpec{Name: "memory", Types: []string{"r5.4xlarge"}, Max: 9, Desired: 4}) {
+		s.pod("app", "3500m", "2Gi", node).Spec.Containers[0].Ports = []apiv1.ContainerPort{{HostPort: 80, ContainerPort: 80}}
 	}
-	s.group(awsemu.GroupSpec{Name: "general", Types: []string{"m5.xlarge"}, Max: 9})
+	s.group(awsemu.GroupSpec{Name: "general", Types: []string{"m5.2xlarge"}, Max: 9})
 	report := filepath.Join(t.TempDir(), "savings.html")
 
 	a := ask[savingsAnswer](s, "savings", "--report", report)
-	if !near(a.Now.PerHour, 4*(0.252+disk)) || !near(a.After.PerHour, 4*(0.192+disk)) || a.Evictions != 4 || a.LowerBound > a.After.PerHour+1e-6 {
-		t.Errorf("got %+v, want four m5.xlarge for four r5.xlarge", a.Result)
+	if !near(a.Now.PerHour, 4*(1.008+disk)) || !near(a.After.PerHour, 4*(0.384+disk)) || a.Evictions != 4 || a.LowerBound > a.After.PerHour+1e-6 {
+		t.Errorf("got %+v, want four m5.2xlarge for four r5.4xlarge", a.Result)
 	}
 	if len(a.Additions) == 0 || a.Additions[0].Type[0] != 'c' || a.Additions[0].After.PerHour > 0.9*a.After.PerHour {
-		t.Errorf("got %+v, want a compute type", a.Additions)
+		t.Fatalf("got %+v, want a compute type", a.Additions)
 	}
-	wantIn(t, string(must(os.ReadFile(report))), "Cost per hour", "Nodes", "Waiting pods", "<svg", "$742", a.Additions[0].Type)
+	wantIn(t, string(must(os.ReadFile(report))), "Cost per hour", "Nodes", "Waiting pods", "<svg", "$2,950", a.Additions[0].Type)
 }
 
 func TestSavingsOfASavedClusterNeedsNoCloud(t *testing.T) {
