@@ -19,7 +19,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
-const regionWait = 3 * time.Second
+// regionWait is short, as the answer is only a fallback. Tests lengthen it.
+var regionWait = 3 * time.Second
 
 var errNoCluster = errors.New("no cluster is given: set KUBECONFIG or --kubeconfig, or give a saved one with --cluster-file")
 

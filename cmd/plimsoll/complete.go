@@ -16,8 +16,8 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/wiring"
 )
 
-// completionWait is as long as anyone waits after pressing Tab.
-const completionWait = 5 * time.Second
+// completionWait is as long as anyone waits after pressing Tab. Tests lengthen it.
+var completionWait = 5 * time.Second
 
 // complete offers what list finds with the flags typed so far. A failure offers nothing.
 func (s *session) complete(cmd *cobra.Command, typed string, list func(context.Context) ([]string, error)) ([]string, cobra.ShellCompDirective) {

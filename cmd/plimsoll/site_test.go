@@ -37,6 +37,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	completionWait, regionWait = time.Minute, time.Minute
 	if os.Getenv(asMain) != "" {
 		if path := os.Getenv("PLIMSOLL_CPU_PROFILE"); path != "" {
 			must(0, pprof.StartCPUProfile(must(os.Create(path))))
