@@ -33,7 +33,8 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, factory informer
 	dearest.SortCandidates(core, p.cost)
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))
 	dearest.SortDeletions(core, p.cost)
-	core.DrainabilityRules = slices.Insert(core.DrainabilityRules, 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
+	// The sorters of empty nodes share the old list, and must not see it shift.
+	core.DrainabilityRules = slices.Insert(slices.Clip(core.DrainabilityRules), 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
 
 	// The order matters: nodeinfo replaces two processors that the others wrap, and each zonal pass buys a plan.
 	nodeinfo.Install(core, nodeinfo.Options{Manager: p.manager, Cost: p.cost})
