@@ -44,6 +44,7 @@ func newAWS(groups []group, via func(http.RoundTripper) http.RoundTripper) accou
 		flags:    []string{"--cloud-provider=aws", "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled"},
 		wiring:   reachAWS(cloud, via(cloud)),
 		machines: func() []kubelet.Machine { return kubelet.AWSMachines(cloud) },
+		forget:   cloud.ResetCalls,
 		writes: func() int {
 			return len(slices.DeleteFunc(cloud.Calls(), func(c awsemu.Call) bool { return !c.IsWrite() }))
 		},
@@ -68,6 +69,7 @@ func newOcean(groups []group, via func(http.RoundTripper) http.RoundTripper) acc
 		flags:    []string{"--cloud-provider=aws", "--node-group-auto-discovery=ocean:cluster=" + service.Cluster()},
 		wiring:   options,
 		machines: func() []kubelet.Machine { return kubelet.OceanMachines(cloud, service) },
+		forget:   cloud.ResetCalls,
 		writes:   func() int { return len(service.Calls(oceanemu.Launch, oceanemu.Detach)) },
 	}
 }

@@ -21,7 +21,13 @@ func BenchmarkStart(b *testing.B) {
 			b.ReportMetric(time.Since(began).Seconds(), "s")
 			b.ReportMetric((cpuTime() - cpuBefore).Seconds(), "cpu-s")
 			b.ReportMetric(float64(w.calls.Load()), "calls")
-			w.requested()
+			unread := 0
+			for _, view := range w.provider.Snapshot().Groups() {
+				if view.Template.Node == nil {
+					unread++
+				}
+			}
+			b.ReportMetric(float64(unread), "groups-unread")
 			w.stop()
 		}
 	})

@@ -41,6 +41,8 @@ type account struct {
 	machines func() []kubelet.Machine
 	// writes counts the calls so far that change anything.
 	writes func() int
+	// forget, if set, empties a log of calls that would keep strings of ours alive.
+	forget func()
 }
 
 // newAccount makes an account whose every call passes through a transport from via.

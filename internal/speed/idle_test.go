@@ -90,7 +90,9 @@ func BenchmarkWeek(b *testing.B) {
 			inVirtualTime(b, cloud, busyGroups(nodes), func(w *world) {
 				w.start("--consolidation", "--scale-down-unneeded-time=24h")
 				for hour := 1; hour <= 7*24; hour++ {
-					w.replaceMachines()
+					if w.replaceMachines(); w.forget != nil {
+						w.forget()
+					}
 					if hour == 24 {
 						b.ReportMetric(ownHeap(b, "day.pprof"), "day-MiB")
 					}
