@@ -3,6 +3,7 @@ package packing
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 )
 
 const (
@@ -36,6 +37,8 @@ type Cluster struct {
 	Hosts []Host
 	// MinSaving is the share of their price that replacing hosts with pods must save.
 	MinSaving float64
+	// Deadline, if set, ends the search before its steps are spent.
+	Deadline time.Time
 	// Allows, if set, says whether hosts may be removed and kinds bought together.
 	Allows func(remove, buy []int) bool
 }
@@ -79,7 +82,7 @@ func (c Cluster) Consolidate(steps int) Change {
 	steps = min(steps, 500*len(r.movable)*(pods+4)*(len(c.Kinds)+4))
 	heat := layoutHeat * stake / float64(len(r.movable))
 	best := current
-	for r.steps = budget(steps); !r.steps.spent(); {
+	for r.steps = budget(steps); !r.steps.spent() && !r.late(); {
 		left := float64(r.steps) / float64(steps)
 		next, packed := r.vary(current)
 		if !packed || next.cost >= current.cost+heat*left*left*r.rng.ExpFloat64() || !r.allowed(next, current) {
@@ -90,6 +93,10 @@ func (c Cluster) Consolidate(steps int) Change {
 		}
 	}
 	return c.change(best)
+}
+
+func (r *repacker) late() bool {
+	return r.step%64 == 0 && !r.Deadline.IsZero() && time.Now().After(r.Deadline)
 }
 
 func (r *repacker) allowed(next, current layout) bool {

@@ -9,7 +9,7 @@
 // several orders of pods and nodes. [Cluster.Consolidate] gives each pod a
 // place, as evictions can be paced so that pods go there.
 //
-// Work is limited by a number of steps, not by a clock, so equal input gives
-// equal output on any machine and in virtual time. A step is a few
+// Work is limited by a number of steps, so without a deadline equal input
+// gives equal output on any machine. A step is a few
 // nanoseconds of arithmetic.
 package packing

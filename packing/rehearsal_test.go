@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 )
 
 const worldSteps = 3e6
@@ -180,6 +181,19 @@ func TestALargePurchaseObeysTheProblem(t *testing.T) {
 			p.Kinds[kind].Limit *= 53
 		}
 		checkPlan(t, p, p.Buy(queue(counts, int(seed)), 3e5))
+	}
+}
+
+func TestASearchPastItsDeadlineChangesNothing(t *testing.T) {
+	c := Cluster{
+		Problem: Problem{Classes: []Class{{Size: []int64{1}}}},
+		Hosts:   []Host{{Free: []int64{1}, Pods: []int{1}, Price: 1}, {Free: []int64{1}, Pods: []int{1}, Price: 2}},
+	}
+	if change := c.Consolidate(1e5); !slices.Equal(change.Remove, []int{1}) {
+		t.Errorf("without a deadline it removes %v", change.Remove)
+	}
+	if c.Deadline = time.Unix(1, 0); len(c.Consolidate(1e5).Remove) > 0 {
+		t.Error("it went on searching")
 	}
 }
 

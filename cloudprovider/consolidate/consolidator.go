@@ -52,6 +52,8 @@ type consolidator struct {
 	// way that moves those pods only once. The core goes ahead once vettings reaches mostVettings.
 	vetting  bool
 	vettings int
+	// searchEnds is the deadline of a search on the loop. A forecast has none.
+	searchEnds time.Time
 	// skipped is how many nodes the next search passes over, in a cluster too large to search at once.
 	skipped int
 	// reported is the dry run's last proposal.
@@ -88,6 +90,7 @@ func (c *consolidator) step(ctx context.Context, result *downstatus.ScaleDownSta
 		return
 	}
 	c.pace.searched()
+	c.searchEnds = time.Now().Add(searchTime)
 	p, err := c.search(ctx, nodes)
 	switch {
 	case err != nil:

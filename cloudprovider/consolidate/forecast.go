@@ -222,7 +222,7 @@ func (f *Forecast) Kept(ctx context.Context) (map[string][]Trade, error) {
 		case !takesPods(info.Node()):
 			reason = "it is cordoned or not ready"
 		case !ok:
-			reason = "an annotation, a tag or a device claim keeps it"
+			reason = "an annotation, a tag, a device claim or a toleration of every taint keeps it"
 			moves, _ := simulator.GetPodsToMove(ctx, info, c.deleteOptions, c.rules, c.core.ListerRegistry, budgets, time.Now())
 			if moves.BlockingPod != nil {
 				reason = "a pod blocks the drain: " + moves.BlockingPod.Reason.String()

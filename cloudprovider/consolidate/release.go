@@ -82,6 +82,7 @@ func (c *consolidator) replan(ctx context.Context, hosts []host, nodes []*framew
 	a := c.action
 	p := draw(hosts, nodes, nil, a.scatter)
 	c.appraise(p)
+	p.Deadline = time.Now().Add(searchTime)
 	p.Allows = func(remove, _ []int) bool { return canSpare(p.occupied(remove)) }
 	found, _, err := c.confirmed(ctx, p, p.Consolidate(searchSteps/2))
 	if found == nil || err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +20,9 @@ import (
 
 const (
 	// searchSteps is about a fifth of a second of one core. Small clusters end sooner.
-	searchSteps = 40_000_000
+	searchSteps = 20_000_000
+	// searchTime bounds a search on a starved core. It is less than the core waits for more pods before any scale-up.
+	searchTime = time.Second
 	// searchAttempts allows for changes that the scheduler's filters refuse.
 	searchAttempts = 3
 	// Each pod moved must save billToll of what all the pods in the picture cost. As a share of what the average pod
@@ -92,6 +95,7 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 // best returns the best change in a picture that the scheduler's filters accept, or nil.
 func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps, clusterSize int) (*proposal, error) {
 	c.appraise(p)
+	p.Deadline = c.searchEnds
 	p.keepFree(restlessRoom * c.pace.unrest(c.wait))
 	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, clusterSize) }
 	for attempt := 1; attempt <= searchAttempts; attempt++ {
