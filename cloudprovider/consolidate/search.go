@@ -27,8 +27,8 @@ const (
 	searchAttempts = 3
 	// Each pod moved must save billToll of what all the pods in the picture cost. As a share of what the average pod
 	// costs, that is kept between leastToll and mostToll.
-	billToll            = 0.0025
-	leastToll, mostToll = 0.25, 0.5
+	billToll            = 0.002
+	leastToll, mostToll = 0.1, 0.5
 	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
 	gatherSaving = 0.25
 	// Each step of unrest adds restlessSaving to the least saving, and leaves restlessRoom of each node for new pods.

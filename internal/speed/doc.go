@@ -1,4 +1,4 @@
-// Package speed holds the benchmarks of docs/speed.md. Each runs the real core and provider, built as production
+// Package speed holds the benchmarks of docs/performance.md. Each runs the real core and provider, built as production
 // builds them, on a fake API server and on every emulated cloud.
 //
 // The slow runs are chosen by the variable SPEED: "large" adds the sizes that are ten times the target's,

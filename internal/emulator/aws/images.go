@@ -87,19 +87,6 @@ func amiType(imageID string) ekstypes.AMITypes {
 	return kind
 }
 
-// AddImage adds an image, or replaces the one with its ID. Architecture defaults to x86_64.
-func (e *Emulator) AddImage(image ec2types.Image) {
-	e.DeleteImage(deref(image.ImageId))
-	defer e.lock()()
-	if image.Architecture == "" {
-		image.Architecture = ec2types.ArchitectureValuesX8664
-	}
-	if image.VirtualizationType == "" {
-		image.VirtualizationType = ec2types.VirtualizationTypeHvm
-	}
-	e.images = append(e.images, clone(image))
-}
-
 // DeleteImage deregisters an image. Launches that need it fail.
 func (e *Emulator) DeleteImage(id string) {
 	defer e.lock()()
