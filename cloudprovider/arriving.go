@@ -51,7 +51,7 @@ func addArriving(ctx context.Context, core *cacontext.AutoscalingContext, short 
 		node := info.Node()
 		if group, isStandIn := node.Annotations[cost.GroupAnnotation]; isStandIn {
 			counted.Insert(group)
-		} else if ready, _, _ := kubeutil.GetReadinessState(node); ready || time.Since(node.CreationTimestamp.Time) >= arrivesWithin {
+		} else if readiness, _ := kubeutil.GetNodeReadiness(node); readiness.Ready || time.Since(node.CreationTimestamp.Time) >= arrivesWithin {
 			arrived.Insert(manager.Key(node.Spec.ProviderID))
 		}
 	}

@@ -217,7 +217,7 @@ func TestConsolidationSaves(t *testing.T) {
 		"as many nodes at once as the core may drain": {
 			groups: []awsemu.GroupSpec{running("small", "m5.large", 3), running("large", "m5.xlarge", 0)},
 			pods:   podsOf(3, "1100m", "1Gi"), flags: []string{consolidating, "--max-drain-parallelism=3"},
-			meanwhile: func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {
+			meanwhile: func(t *testing.T, _ *awsemu.Emulator, s *sim.Sim) {
 				s.RunUntil(10*time.Minute, func() bool { return s.Ledger().Evictions > 0 })
 				if s.Run(5 * time.Second); s.Ledger().Evictions != 3 {
 					t.Errorf("the first drain evicted %d pods", s.Ledger().Evictions)

@@ -54,15 +54,14 @@ func (b *Backend) protect(ctx context.Context, l *ledger, r *reading) (bool, err
 	if err != nil {
 		return false, fmt.Errorf("reading the group's tags: %w", err)
 	}
-	journal, found := tags[journalTag]
-	if !found {
+	if _, found := tags[journalTag]; !found {
 		if was.on && !was.settled() {
 			return false, nil
 		}
 		if r.count(func(m machine) bool { return !m.protected }) == 0 {
 			return true, nil
 		}
-		journal = journalAll
+		journal := journalAll
 		for _, m := range r.machines {
 			if m.protected {
 				journal += "_" + shortID(m.id)
