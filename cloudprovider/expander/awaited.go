@@ -144,7 +144,7 @@ func (b *burst) rest(all []*apiv1.Pod, replicaSets []*appsv1.ReplicaSet, jobs []
 // standIn is a controller's i-th pod to come. Its version puts it behind real pods in the queue, where the
 // controllers take turns.
 func (b *burst) standIn(owner *metav1.OwnerReference, sample *apiv1.Pod, i int) *apiv1.Pod {
-	pod := &apiv1.Pod{ObjectMeta: *sample.ObjectMeta.DeepCopy(), Spec: sample.Spec}
+	pod := &apiv1.Pod{ObjectMeta: *sample.ObjectMeta.DeepCopy(), Spec: *sample.Spec.DeepCopy()}
 	pod.Name, pod.UID = fmt.Sprintf("%s-awaited-%d", owner.Name, i), types.UID(fmt.Sprintf("%s-%d", owner.UID, i))
 	pod.OwnerReferences, pod.CreationTimestamp, pod.ResourceVersion = []metav1.OwnerReference{*owner}, b.newest, fmt.Sprintf("%020d", i)
 	pod.Spec.NodeName = ""

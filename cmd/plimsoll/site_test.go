@@ -57,6 +57,9 @@ func TestMain(m *testing.M) {
 
 // asProcess runs main, in this binary, against the site on loopback.
 func (s *site) asProcess(args ...string) *exec.Cmd {
+	// The race detector cannot see that the server is asked only after this.
+	s.api.mu.Lock()
+	defer s.api.mu.Unlock()
 	cloud := httptest.NewServer(s.aws)
 	s.t.Cleanup(cloud.Close)
 	cmd := exec.CommandContext(s.t.Context(), must(os.Executable()), args...)
@@ -83,6 +86,8 @@ func newSite(t testing.TB) *site {
 		if at := slices.IndexFunc(s.aws.Calls(), awsemu.Call.IsWrite); at >= 0 {
 			t.Errorf("called %s", s.aws.Calls()[at].Action)
 		}
+		s.api.mu.Lock()
+		defer s.api.mu.Unlock()
 		if len(s.api.refused) > 0 && s.api.forbidden == "" {
 			t.Errorf("asked the API server for %q", s.api.refused)
 		}
