@@ -18,7 +18,7 @@ const karpenterName = "karpenter"
 
 func rigCommand() *cobra.Command {
 	command := &cobra.Command{Use: "rig", Short: "Settle workloads at a peak and a trough, on a real control plane", Args: cobra.NoArgs}
-	m := newMatrix(command.Flags(), "101-104", append(bench.Contenders(), bench.Contender{Name: karpenterName}))
+	m := newMatrix(command.Flags(), "201-204", append(bench.Contenders(), bench.Contender{Name: karpenterName}))
 	var r bench.Rig
 	command.Flags().DurationVar(&r.Quiet, "quiet", 75*time.Second, "A phase has settled when nothing has changed for this long.")
 	ours := command.Flags().String("binary", "bin/cluster-autoscaler", "Plimsoll's binary, as make build writes it.")
