@@ -354,11 +354,24 @@ func TestConsolidationHoldsBack(t *testing.T) {
 }
 
 func TestAPodWaitsOnlyForItsNodeAndTheCoresTwoSeconds(t *testing.T) {
+	for machine, pods := range map[string][]sim.Workload{"m5.xlarge": podsOf(1, "1", "1Gi"), "g4dn.xlarge": podAsking("nvidia.com/gpu", "1")} {
+		synctest.Test(t, func(t *testing.T) {
+			_, s := purchase{groups: groupsOfTypes(machine), flags: []string{byPrice, "--scan-interval=1m"}}.start(t)
+			s.Run(10 * time.Second)
+			s.Deploy(pods[0])
+			wantRunning(t, s, 55*time.Second)
+		})
+	}
+}
+
+func TestADelayForNewPodsStillHolds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, s := purchase{groups: []awsemu.GroupSpec{running("m", "m5.xlarge", 0)}, flags: []string{byPrice, "--scan-interval=1m"}}.start(t)
-		s.Run(10 * time.Second)
-		s.Deploy(sim.Workload{Name: "app", Replicas: 1, CPU: "1"})
-		wantRunning(t, s, 70*time.Second)
+		cloud, s := purchase{groups: groupsOfTypes("g4dn.xlarge"), flags: []string{byPrice, "--new-pod-scale-up-delay=20s"}}.start(t)
+		s.Deploy(podAsking("nvidia.com/gpu", "1")[0])
+		if s.Run(20 * time.Second); len(cloud.Instances()) > 0 {
+			t.Error("a node was bought within the delay")
+		}
+		wantRunning(t, s, time.Minute)
 	})
 }
 

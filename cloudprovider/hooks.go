@@ -14,6 +14,7 @@ import (
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/expander"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/level"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/nodeinfo"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
@@ -36,16 +37,26 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, factory informer
 	// The sorters of empty nodes share the old list, and must not see it shift.
 	core.DrainabilityRules = slices.Insert(slices.Clip(core.DrainabilityRules), 0, rules.Rule(pinned{p.manager, p.opts.PinningLabels}))
 
+	keeper, err := p.opts.Consolidation.NewKeeper(factory.Core().V1().Pods().Informer(),
+		room.Options{Cost: p.cost, PriorityCutoff: core.ExpendablePodsPriorityCutoff})
+	if err != nil {
+		klog.FromContext(p.ctx).Error(err, "Cannot keep room for new pods")
+	}
+	buying := expander.Options{Cost: p.cost}
+	if !p.opts.Consolidation.DryRun {
+		buying.Room = keeper
+	}
+
 	// The order matters: nodeinfo replaces two processors that the others wrap, and each zonal pass buys a plan.
 	nodeinfo.Install(core, nodeinfo.Options{Manager: p.manager, Cost: p.cost})
-	if err := expander.Install(p.ctx, core, expander.Options{Cost: p.cost}); err != nil {
+	if err := expander.Install(p.ctx, core, buying); err != nil {
 		// The core then builds the chain itself, and refuses to start for the same reason.
 		klog.FromContext(p.ctx).Error(err, "Cannot build the expanders")
 	}
 	p.reporters = append(p.reporters, zonal.Install(core, zonal.Options{Manager: p.manager}))
 	processors.PodListProcessor = arriving{processors.PodListProcessor, p.manager}
 	p.gathering.install(core)
-	consolidate.Install(p.ctx, core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost})
+	consolidate.Install(p.ctx, core, consolidate.Options{Settings: p.opts.Consolidation, Manager: p.manager, Cost: p.cost, Room: keeper})
 }
 
 // startupTaints are those that groups declare. The core has one list for all nodes, so a key that any group has for

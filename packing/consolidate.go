@@ -35,6 +35,8 @@ type Host struct {
 type Cluster struct {
 	Problem
 	Hosts []Host
+	// Prospects put a price on the room that a change takes or leaves.
+	Prospects []Prospect
 	// MinSaving is the share of their price that replacing hosts with pods must save.
 	MinSaving float64
 	// Deadline, if set, ends the search before its steps are spent.
@@ -78,6 +80,7 @@ func (c Cluster) Consolidate(steps int) Change {
 		return Change{}
 	}
 	r.prepare()
+	current.cost = -r.roomWorth(current.bins)
 	// A small cluster has few layouts.
 	steps = min(steps, 500*len(r.movable)*(pods+4)*(len(c.Kinds)+4))
 	heat := layoutHeat * stake / float64(len(r.movable))
@@ -107,17 +110,18 @@ func (r *repacker) allowed(next, current layout) bool {
 	return r.Allows(next.remove, next.buy)
 }
 
+// savesEnough leaves room out. Room may hold a change back, but is no reason to move a pod.
 func (c Cluster) savesEnough(l layout) bool {
-	var price, spent float64
+	var price, tolls, spent float64
 	for _, host := range l.remove {
 		if some(c.Hosts[host].Pods) {
-			price += c.Hosts[host].Price
+			price, tolls = price+c.Hosts[host].Price, tolls+c.Hosts[host].Toll
 		}
 	}
 	for _, kind := range l.buy {
 		spent += c.Kinds[kind].Price
 	}
-	return price-spent >= c.MinSaving*price
+	return price-spent >= max(c.MinSaving*price, tolls)
 }
 
 // change deals each removed host's pods to the places for their class, and so to few different nodes.

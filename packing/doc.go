@@ -9,6 +9,9 @@
 // several orders of pods and nodes. [Cluster.Consolidate] gives each pod a
 // place, as evictions can be paced so that pods go there.
 //
+// Both pack tightly. A [Prospect] says what free room is worth, to
+// [Cluster.Consolidate] and to [Problem.Pad].
+//
 // Work is limited by a number of steps, so without a deadline equal input
 // gives equal output on any machine. A step is a few
 // nanoseconds of arithmetic.

@@ -213,6 +213,7 @@ func TestChangesGiveEveryPodAPlace(t *testing.T) {
 				c.Hosts = append(c.Hosts, h)
 			}
 		}
+		c.Prospects = someProspects(rng, len(c.Hosts), len(c.Kinds))
 		change := c.Consolidate(1e5)
 		if len(change.Remove) == 0 {
 			continue

@@ -17,6 +17,8 @@ type bin struct {
 	gone   bool
 	free   []int64
 	guests []int
+	// room is by prospect, and nil until it is needed.
+	room []int
 	// step is the one that made it. Layouts share their older bins.
 	step int
 }
@@ -251,7 +253,7 @@ func (r *repacker) finish() layout {
 		if b.step == r.step {
 			r.left[b.kind]++
 			add(b.free, r.Kinds[b.kind].Capacity, -1)
-			b.kind = r.cheapestHolding(b.guests, r.left)
+			b.kind = r.kindFor(b.guests)
 			add(b.free, r.Kinds[b.kind].Capacity, 1)
 			r.left[b.kind]--
 			r.steps.spend(2*len(r.Kinds) + len(r.Classes))
@@ -261,5 +263,6 @@ func (r *repacker) finish() layout {
 	for _, b := range r.bins[hosts:] {
 		l.buy, l.cost = append(l.buy, b.kind), l.cost+overlap*r.Kinds[b.kind].Price
 	}
+	l.cost -= r.roomWorth(l.bins)
 	return l
 }

@@ -19,6 +19,8 @@ func TestFlags(t *testing.T) {
 		"--consolidation-max-nodes=0":                    "give 1 or more",
 		"--consolidation-max-nodes=-1":                   "give 1 or more",
 		"--consolidation-hours=22:00 - 6:00, 9:00-24:00": "",
+		"--consolidation-wait-worth=0":                   "",
+		"--consolidation-wait-worth=-1h":                 "0 to keep no room",
 		"--consolidation-hours=22-6":                     "such as 22:00-06:00",
 		"--consolidation-hours=01:00-01:00":              "two different times",
 		"--consolidation-hours=01:00-25:00":              "not a range",

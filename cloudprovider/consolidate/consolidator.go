@@ -81,11 +81,7 @@ func (c *consolidator) step(ctx context.Context, result *downstatus.ScaleDownSta
 	if vetting = vetting && !c.deleting() && !c.pace.falling(); vetting {
 		c.vettings = mostVettings
 	}
-	growing := c.growing(ctx)
-	if growing {
-		c.pace.grows(c.wait)
-	}
-	idle := result.Result == downstatus.ScaleDownNoNodeDeleted && !c.deleting() && !growing
+	idle := result.Result == downstatus.ScaleDownNoNodeDeleted && !c.deleting() && !c.growing(ctx)
 	if !idle || !c.Hours.include(time.Now()) || !vetting && !c.pace.due(c.wait) {
 		return
 	}

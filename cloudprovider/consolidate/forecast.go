@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
@@ -122,7 +123,7 @@ func (f *Forecast) removeEmpty(ctx context.Context) (*Step, error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(info.Pods(), func(pod *framework.PodInfo) bool { return needsPlace(pod.Pod) }) {
+		if slices.ContainsFunc(info.Pods(), func(pod *framework.PodInfo) bool { return measure.NeedsPlace(pod.Pod) }) {
 			continue
 		}
 		if h, ok := f.c.drainable(ctx, info, budgets); ok && len(h.moving) == 0 && f.c.hasSettled(ctx, h) && canSpare([]host{h}) {

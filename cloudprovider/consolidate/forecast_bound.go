@@ -2,17 +2,13 @@ package consolidate
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 
 	apiv1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
-	podutils "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
@@ -24,10 +20,6 @@ const (
 	// boundClasses is the most classes for which those steps come close to the optimum.
 	boundClasses = 80
 )
-
-func needsPlace(pod *apiv1.Pod) bool {
-	return !podutils.IsDaemonSetPod(pod) && !podutils.IsMirrorPod(pod) && pod.DeletionTimestamp == nil
-}
 
 // LowerBound is the least that the groups' nodes could cost, commitments apart, if their pods were packed afresh
 // on any number of the nodes that run or can be bought. Of the rules it keeps requests, node affinity and taints.
@@ -47,7 +39,7 @@ func (f *Forecast) LowerBound(ctx context.Context) (float64, error) {
 	podsOf := map[*framework.NodeInfo][]*apiv1.Pod{}
 	for _, info := range infos {
 		for _, pod := range info.Pods() {
-			if c.groupOf(info.Node()) != "" && needsPlace(pod.Pod) {
+			if c.groupOf(info.Node()) != "" && measure.NeedsPlace(pod.Pod) {
 				pods, podsOf[info] = append(pods, pod.Pod), append(podsOf[info], pod.Pod)
 			}
 		}
@@ -152,20 +144,13 @@ func (r *repacking) addHome(node *apiv1.Node, group string, h home) {
 
 // addPod counts a pod, gives its room back to free, and returns its rule.
 func (r *repacking) addPod(pod *apiv1.Pod, free []int64) int {
-	owner := pod.UID
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
-		owner = ref.UID
-	}
+	owner := measure.Owner(pod)
 	if _, found := r.owned[owner]; !found {
-		terms := apiv1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
-		if pod.Spec.Affinity != nil {
-			terms.Affinity = &apiv1.Affinity{NodeAffinity: pod.Spec.Affinity.NodeAffinity}
+		_, key := measure.Terms(pod)
+		if _, found := r.ruleOf[key]; !found {
+			r.ruleOf[key], r.rules = len(r.rules), append(r.rules, rule{allows: measure.Admission(pod)})
 		}
-		key, _ := json.Marshal(terms) // Plain data always marshals.
-		if _, found := r.ruleOf[string(key)]; !found {
-			r.ruleOf[string(key)], r.rules = len(r.rules), append(r.rules, rule{pod: pod, affinity: nodeaffinity.GetRequiredNodeAffinity(pod)})
-		}
-		r.owned[owner] = r.ruleOf[string(key)]
+		r.owned[owner] = r.ruleOf[key]
 	}
 	l := lot{size: r.axes.Size(pod), rule: r.owned[owner]}
 	for i, amount := range l.size {

@@ -23,11 +23,12 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/resourcequotas"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
-	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 	"github.com/plimsoll-autoscaler/plimsoll/manager"
 )
 
@@ -36,6 +37,8 @@ type Options struct {
 	Settings
 	Manager *manager.Manager
 	Cost    *cost.Model
+	// Room, if set, has a search weigh the room that it takes from pods that may come.
+	Room *room.Keeper
 }
 
 // Install wraps the core's scale-down. It comes last, so that it sees what the other hooks let through.
@@ -153,17 +156,13 @@ func (g guided) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapsho
 	if a == nil || !a.ready {
 		return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)
 	}
-	acceptable := func(node *framework.NodeInfo) bool {
-		return opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node)
-	}
 	if name, found := a.places[pod.UID]; found {
-		if node, err := g.GetNodeInfo(name); err == nil && acceptable(node) && g.SchedulePod(pod, name) == nil {
+		node, err := g.GetNodeInfo(name)
+		if err == nil && (opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node)) && g.SchedulePod(pod, name) == nil {
 			return name, nil
 		}
 	}
-	preferred := opts
-	preferred.IsNodeAcceptable = func(node *framework.NodeInfo) bool { return acceptable(node) && shunOf(node.Node()) != leaving }
-	if name, err := g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, preferred); err == nil {
+	if name := measure.ScheduleAmong(g.ClusterSnapshot, pod, opts, func(node *apiv1.Node) bool { return shunOf(node) != leaving }); name != "" {
 		return name, nil
 	}
 	return g.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, opts)

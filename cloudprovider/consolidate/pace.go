@@ -13,10 +13,6 @@ const (
 	dip = 0.05
 	// patience is the number of waits after which a search runs whatever the requests have done.
 	patience = 3
-	// memory is the number of waits for which a spurt counts.
-	memory = 12
-	// mostUnrest keeps a cluster that never rests from never being consolidated.
-	mostUnrest = 3
 )
 
 // pace times the searches, which are too dear to run in every loop.
@@ -27,9 +23,6 @@ type pace struct {
 	// seen is the cluster at the last search, and again is set when that search is out of date in some other way.
 	seen  demand
 	again bool
-	// spurts has the times at which the core began to grow the cluster, and grew the last at which it was doing so.
-	spurts []time.Time
-	grew   time.Time
 }
 
 type demand struct{ nodes, milliCPU, memory int64 }
@@ -49,21 +42,6 @@ func (p *pace) observe(nodes []*framework.NodeInfo, wait time.Duration) {
 		p.last = now.at
 	}
 	p.history = append(slices.DeleteFunc(p.history, func(s sample) bool { return now.at.Sub(s.at) >= wait }), now)
-}
-
-// grows notes that the core is waiting for nodes that it has bought.
-func (p *pace) grows(wait time.Duration) {
-	if time.Since(p.grew) > wait {
-		p.spurts = append(p.spurts, time.Now())
-	}
-	p.grew = time.Now()
-}
-
-// unrest counts the recent spurts but the first. Where the core keeps having to buy,
-// a tight packing does not last, and makes new pods wait.
-func (p *pace) unrest(wait time.Duration) float64 {
-	p.spurts = slices.DeleteFunc(p.spurts, func(at time.Time) bool { return time.Since(at) > memory*wait })
-	return float64(min(max(len(p.spurts)-1, 0), mostUnrest))
 }
 
 func (d demand) below(other demand, share float64) bool {

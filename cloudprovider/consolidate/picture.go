@@ -6,10 +6,10 @@ import (
 
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
 
@@ -26,6 +26,7 @@ type picture struct {
 	nodes   []*framework.NodeInfo
 	movable []host
 	offers  []offer
+	axes    measure.Axes
 	// scatter is true if the rules keep replicas apart that have not asked for it.
 	scatter bool
 	// rules go with Classes, and pods has each movable host's pods by class.
@@ -41,6 +42,7 @@ func draw(movable []host, all []*framework.NodeInfo, offers []offer, scatter boo
 		moving = append(moving, h.moving...)
 	}
 	axes := measure.AxesOf(moving)
+	p.axes = axes
 
 	owners := survey(movable, all)
 	byKey, byOwner := map[string]int{}, map[types.UID][]int{}
@@ -51,7 +53,7 @@ func draw(movable []host, all []*framework.NodeInfo, offers []offer, scatter boo
 			r, perNode := owners.ruleOf(pod, h, scatter && class.Spreads)
 			class.PerNode, key = cmp.Or(class.PerNode, perNode), key+r.key()
 			if _, found := byKey[key]; !found {
-				byKey[key], r.affinity = len(p.Classes), nodeaffinity.GetRequiredNodeAffinity(pod)
+				byKey[key], r.allows = len(p.Classes), measure.Admission(pod)
 				p.Classes, p.rules = append(p.Classes, class), append(p.rules, r)
 				byOwner[measure.Owner(pod)] = append(byOwner[measure.Owner(pod)], byKey[key])
 			}
@@ -91,11 +93,11 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 			slices.ContainsFunc(p.movable, func(h host) bool { return h.name() == node.Node().Name })
 	})
 	// A millicore is about as scarce as 4 MiB.
-	room := func(node *framework.NodeInfo) int64 {
+	spare := func(node *framework.NodeInfo) int64 {
 		return min(node.Allocatable.MilliCPU-node.Requested.MilliCPU, (node.Allocatable.Memory-node.Requested.Memory)>>22)
 	}
 	slices.SortFunc(others, func(a, b *framework.NodeInfo) int {
-		return cmp.Or(cmp.Compare(room(b), room(a)), cmp.Compare(a.Node().Name, b.Node().Name))
+		return cmp.Or(cmp.Compare(spare(b), spare(a)), cmp.Compare(a.Node().Name, b.Node().Name))
 	})
 	for _, node := range others[:min(len(others), mostTried)] {
 		h, useful := p.describe(node, axes), false
@@ -117,19 +119,13 @@ func (p *picture) addFixed(all []*framework.NodeInfo, axes measure.Axes, byOwner
 	}
 }
 
-// keepFree sets a share of each node's CPU and memory aside.
-func (p *picture) keepFree(share float64) {
-	keep := func(free []int64, node *framework.NodeInfo) {
-		for i, all := range []int64{node.Allocatable.MilliCPU, node.Allocatable.Memory} {
-			free[i] = max(0, free[i]-int64(share*float64(all)))
-		}
+// scene places the picture among all the cluster's nodes.
+func (p *picture) scene(all []*framework.NodeInfo, unneeded map[string]bool) room.Scene {
+	s := room.Scene{Axes: p.axes, Hosts: p.nodes, Nodes: all, Unneeded: unneeded}
+	for _, o := range p.offers {
+		s.Kinds = append(s.Kinds, o.template)
 	}
-	for i, h := range p.Hosts {
-		keep(h.Free, p.nodes[i])
-	}
-	for i, kind := range p.Kinds {
-		keep(kind.Capacity, p.offers[i].template)
-	}
+	return s
 }
 
 // occupied returns those of the movable hosts that have pods to move.

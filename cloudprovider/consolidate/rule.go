@@ -7,9 +7,7 @@ import (
 	apiv1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
@@ -19,8 +17,7 @@ import (
 // rule is a quick test of where a class may run. The scheduler's own filters confirm each result that is used.
 // Steering overrides the scheduler's preferences, so a rule has to keep them.
 type rule struct {
-	pod      *apiv1.Pod
-	affinity nodeaffinity.RequiredNodeAffinity
+	allows func(*apiv1.Node) bool
 	// zone keeps pods to which zones matter in the one that they are in, where volumes and spread are sure to hold.
 	zone string
 	// likes is the pod's preferred node affinity, and liked the score of the node that it is on.
@@ -29,13 +26,7 @@ type rule struct {
 }
 
 func (r rule) admits(node *apiv1.Node, zone string) bool {
-	if r.zone != "" && r.zone != zone || r.liked > 0 && r.likes.Score(node) < r.liked {
-		return false
-	}
-	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, r.pod.Spec.Tolerations,
-		func(t *apiv1.Taint) bool { return t.Effect != apiv1.TaintEffectPreferNoSchedule }, true)
-	matches, err := r.affinity.Match(node)
-	return !repelled && matches && err == nil
+	return (r.zone == "" || r.zone == zone) && (r.liked <= 0 || r.likes.Score(node) >= r.liked) && r.allows(node)
 }
 
 // key tells apart the rules of one owner's pods.
@@ -83,7 +74,6 @@ func survey(movable []host, all []*framework.NodeInfo) spreads {
 // ruleOf returns a pod's rule, and the most pods of its owner that may share a node, or 0. If scatter is set, a
 // workload that the scheduler spreads by default stays in two zones, and gets at most two thirds on one node.
 func (s spreads) ruleOf(pod *apiv1.Pod, h host, scatter bool) (r rule, perNode int) {
-	r.pod = pod
 	owner, zone := s[measure.Owner(pod)], zoneOf(h.NodeInfo)
 	if scatter {
 		perNode = max(owner.mostOnNode, 2*owner.pods/3)

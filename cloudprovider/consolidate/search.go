@@ -29,10 +29,10 @@ const (
 	// costs, that is kept between leastToll and mostToll.
 	billToll            = 0.002
 	leastToll, mostToll = 0.1, 0.5
+	// changingToll is leastToll where work keeps changing, as a saving does not last there.
+	changingToll = 0.35
 	// gatherSaving is the share of their nodes' price for which replicas give up the spread that they have by default.
 	gatherSaving = 0.25
-	// Each step of unrest adds restlessSaving to the least saving, and leaves restlessRoom of each node for new pods.
-	restlessSaving, restlessRoom = 0.1, 0.06
 	// jobToll is how many pods one of a Job counts for, as it loses its work.
 	jobToll = 4
 )
@@ -78,10 +78,10 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 	if err != nil {
 		return nil, err
 	}
-	scatter, minSaving := !fitsOneNode(nodes, offers), max(c.MinSaving, restlessSaving*c.pace.unrest(c.wait))
-	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), minSaving, searchSteps, len(nodes))
+	scatter := !fitsOneNode(nodes, offers)
+	found, err := c.best(ctx, draw(movable, nodes, offers, scatter), c.MinSaving, searchSteps, nodes)
 	if found == nil && err == nil && scatter {
-		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(minSaving, gatherSaving), searchSteps/4, len(nodes))
+		found, err = c.best(ctx, draw(movable, nodes, offers, false), max(c.MinSaving, gatherSaving), searchSteps/4, nodes)
 	}
 	if found != nil {
 		c.skipped = 0
@@ -93,11 +93,11 @@ func (c *consolidator) search(ctx context.Context, nodes []*framework.NodeInfo) 
 }
 
 // best returns the best change in a picture that the scheduler's filters accept, or nil.
-func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps, clusterSize int) (*proposal, error) {
+func (c *consolidator) best(ctx context.Context, p *picture, minSaving float64, steps int, nodes []*framework.NodeInfo) (*proposal, error) {
 	c.appraise(p)
 	p.Deadline = c.searchEnds
-	p.keepFree(restlessRoom * c.pace.unrest(c.wait))
-	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, clusterSize) }
+	p.Prospects = c.Room.Prospects(p.scene(nodes, c.unneeded))
+	p.MinSaving, p.Allows = minSaving, func(remove, buy []int) bool { return c.allows(p, remove, buy, len(nodes)) }
 	for attempt := 1; attempt <= searchAttempts; attempt++ {
 		found, refused, err := c.confirmed(ctx, p, p.Consolidate(steps/attempt))
 		if refused == "" {
@@ -129,12 +129,15 @@ func (c *consolidator) appraise(p *picture) {
 		}
 	}
 	flatten(spot)
-	toll := min(max(billToll*pods, leastToll), mostToll) * (1 + c.pace.unrest(c.wait)/2)
+	share := min(max(billToll*pods, leastToll), mostToll)
+	if c.Room.Changing() {
+		share = max(share, changingToll)
+	}
 	for i, h := range p.movable {
 		// Where dear pods raise the average, the cheap ones on a small node must still be able to move.
-		each := min(used/max(pods, 1), p.Hosts[i].Price/float64(max(len(h.moving), 1)))
+		each := min(share*used/max(pods, 1), mostToll*p.Hosts[i].Price/float64(max(len(h.moving), 1)))
 		for _, pod := range h.moving {
-			p.Hosts[i].Toll += toll * each * weight(pod)
+			p.Hosts[i].Toll += each * weight(pod)
 		}
 	}
 }

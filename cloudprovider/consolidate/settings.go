@@ -8,11 +8,15 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 )
 
 const (
 	defaultMinSaving = 0.03
 	defaultMaxNodes  = 30
+	defaultWaitWorth = 6 * time.Hour
 )
 
 // Settings are the operator's choices. The zero value is off, with the default limits.
@@ -24,7 +28,9 @@ type Settings struct {
 	MinSaving float64
 	// MaxNodes is the most nodes that one action removes, and the most that it buys.
 	MaxNodes int
-	Hours    Hours
+	// WaitWorth is how long it is worth paying for a typical pod's room, to spare one pod the wait for a node.
+	WaitWorth time.Duration
+	Hours     Hours
 }
 
 // AddFlags defines the flags, with the present settings as their defaults.
@@ -38,13 +44,15 @@ func (s *Settings) AddFlags(fs *pflag.FlagSet) {
 		"Share of the removed nodes' price that a consolidation must save.")
 	fs.IntVar(&s.MaxNodes, "consolidation-max-nodes", s.MaxNodes,
 		"Most nodes that one consolidation removes, and most that it buys.")
+	fs.DurationVar(&s.WaitWorth, "consolidation-wait-worth", s.WaitWorth,
+		"How long it is worth paying for a typical pod's room, to spare one new pod the wait for a node. 0 keeps no room.")
 	fs.Var(&s.Hours, "consolidation-hours",
 		"Times of day in UTC when consolidation may evict, such as 22:00-06:00,12:00-13:00. The default is always.")
 }
 
 func (s Settings) withDefaults() Settings {
 	if s.MinSaving == 0 && s.MaxNodes == 0 {
-		s.MinSaving = defaultMinSaving
+		s.MinSaving, s.WaitWorth = defaultMinSaving, cmp.Or(s.WaitWorth, defaultWaitWorth)
 	}
 	s.MaxNodes = cmp.Or(s.MaxNodes, defaultMaxNodes)
 	return s
@@ -59,7 +67,19 @@ func (s Settings) Check() error {
 	if s.MaxNodes < 0 || s.MaxNodes == 0 && s.MinSaving != 0 {
 		return fmt.Errorf("--consolidation-max-nodes is %d: give 1 or more, or leave --consolidation off", s.MaxNodes)
 	}
+	if s.WaitWorth < 0 {
+		return fmt.Errorf("--consolidation-wait-worth is %v: give a time such as 6h, or 0 to keep no room", s.WaitWorth)
+	}
 	return nil
+}
+
+// NewKeeper returns what prices room under these settings, or nil if consolidation is off.
+func (s Settings) NewKeeper(pods cache.SharedInformer, opts room.Options) (*room.Keeper, error) {
+	if !s.Enabled && !s.DryRun {
+		return nil, nil
+	}
+	opts.Worth = s.withDefaults().WaitWorth
+	return room.NewKeeper(pods, opts)
 }
 
 // Hours is a set of times of day, in UTC. The zero value holds them all.

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/measure"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/zonal"
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
@@ -40,16 +41,23 @@ func (r *round) plan(ctx context.Context, options []coreexpander.Option, templat
 	sellers := r.sellers(ctx, options, templates)
 	axes, classes := classify(sellers)
 	var problem packing.Problem
+	scene := room.Scene{Axes: axes}
 	for _, s := range sellers {
+		scene.Kinds = append(scene.Kinds, s.template)
 		problem.Kinds = append(problem.Kinds, packing.Kind{Capacity: axes.Free(s.template), Price: s.perHour, Limit: s.limit})
 	}
 	spareAccelerators(problem.Kinds, sellers, classes)
+	var err error
+	if scene.Nodes, err = r.core.ClusterSnapshot.ListNodeInfos(); err != nil {
+		return nil, err
+	}
+	prospects := r.price.Room.Prospects(scene)
 	for attempt := 1; ; attempt++ {
 		problem.Classes = nil
 		for _, c := range classes {
 			problem.Classes = append(problem.Classes, c.Class)
 		}
-		nodes := problem.Buy(queue(classes), planSteps/attempt).Nodes
+		nodes := problem.Pad(problem.Buy(queue(classes), planSteps/attempt), prospects).Nodes
 		if r.core.MaxNodesTotal > 0 && r.nodes+len(nodes) > r.core.MaxNodesTotal {
 			return nil, nil
 		}

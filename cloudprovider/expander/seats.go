@@ -89,11 +89,7 @@ type seated struct {
 
 func (s seated) SchedulePodOnAnyNodeMatching(pod *apiv1.Pod, opts clustersnapshot.SchedulingOptions) (string, clustersnapshot.SchedulingError) {
 	if free := s.free[measure.Owner(pod)]; len(free) > 0 {
-		planned := opts
-		planned.IsNodeAcceptable = func(node *framework.NodeInfo) bool {
-			return free[node.Node().Name] > 0 && (opts.IsNodeAcceptable == nil || opts.IsNodeAcceptable(node))
-		}
-		if name, err := s.ClusterSnapshot.SchedulePodOnAnyNodeMatching(pod, planned); err == nil {
+		if name := measure.ScheduleAmong(s.ClusterSnapshot, pod, opts, func(node *apiv1.Node) bool { return free[node.Name] > 0 }); name != "" {
 			s.take(pod, name)
 			return name, nil
 		}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/expander/priority"
 
 	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/cost"
+	"github.com/plimsoll-autoscaler/plimsoll/cloudprovider/room"
 )
 
 // prioritiesPatience bounds the wait for the priorities at start-up. A role that may not list ConfigMaps must not
@@ -53,6 +54,8 @@ func Parse(flag string) ([]string, error) {
 // Options configures Install.
 type Options struct {
 	Cost *cost.Model
+	// Room, if set, has plans leave room for pods that may come.
+	Room *room.Keeper
 }
 
 // Install sets the core's expander strategy from --expander. Whatever it starts stops with ctx.

@@ -36,6 +36,16 @@ func AddNode(ctx context.Context, cluster clustersnapshot.ClusterSnapshot, templ
 	return info.Node(), nil
 }
 
+// ScheduleAmong schedules a pod on a node that both the options and a test accept. It returns the node, or "".
+func ScheduleAmong(cluster clustersnapshot.ClusterSnapshot, pod *apiv1.Pod, opts clustersnapshot.SchedulingOptions, among func(*apiv1.Node) bool) string {
+	acceptable := opts.IsNodeAcceptable
+	opts.IsNodeAcceptable = func(node *framework.NodeInfo) bool {
+		return among(node.Node()) && (acceptable == nil || acceptable(node))
+	}
+	name, _ := cluster.SchedulePodOnAnyNodeMatching(pod, opts) // A refusal comes with no name.
+	return name
+}
+
 // Confirm schedules pods in the snapshot, through all of the scheduler's filters, and returns those that are refused.
 // A refused pod is tried again once others have been placed, as spread and affinity depend on the order.
 func Confirm(cluster clustersnapshot.ClusterSnapshot, placements []Placement) (refused []Placement) {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	podutils "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
 	"github.com/plimsoll-autoscaler/plimsoll/packing"
 )
@@ -35,6 +36,11 @@ func Owner(pod *apiv1.Pod) types.UID {
 		return owner.UID
 	}
 	return pod.UID
+}
+
+// NeedsPlace is true of a pod that would run elsewhere if its node went.
+func NeedsPlace(pod *apiv1.Pod) bool {
+	return !podutils.IsDaemonSetPod(pod) && !podutils.IsMirrorPod(pod) && pod.DeletionTimestamp == nil
 }
 
 // MustSpread reports whether a pod has a hard rule that spreads its kind over a topology.

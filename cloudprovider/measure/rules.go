@@ -1,16 +1,41 @@
 package measure
 
 import (
+	"encoding/json"
 	"slices"
 
 	apiv1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 )
 
 // SizeAlone reports whether a pod that fits an empty node minds nothing about its neighbours but their size.
 func SizeAlone(pod *apiv1.Pod) bool {
 	return len(selectorsOf(pod)) == 0 && !usesHostPort(pod) && !ClaimsDevices(pod) && !MayAttach(pod)
+}
+
+// Admission returns a test of a node's labels and hard taints against a pod.
+func Admission(pod *apiv1.Pod) func(*apiv1.Node) bool {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return func(node *apiv1.Node) bool {
+		_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations,
+			func(t *apiv1.Taint) bool { return t.Effect != apiv1.TaintEffectPreferNoSchedule }, true)
+		matches, err := affinity.Match(node)
+		return !repelled && matches && err == nil
+	}
+}
+
+// Terms returns a pod with only what says which nodes another pod may or likes to run on, and a key for that.
+func Terms(pod *apiv1.Pod) (terms *apiv1.Pod, key string) {
+	terms = &apiv1.Pod{Spec: apiv1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}}
+	if pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil {
+		terms.Spec.Affinity = &apiv1.Affinity{NodeAffinity: pod.Spec.Affinity.NodeAffinity}
+	}
+	text, _ := json.Marshal(terms.Spec) // Plain data always marshals.
+	return terms, string(text)
 }
 
 // MayAttach reports whether a pod has a volume that may count against its node's limit.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"testing"
@@ -86,11 +87,8 @@ func (c *census) view(askedFor int) (v view) {
 		if !l.gone {
 			v.pods = append(v.pods, l.pod)
 		}
-		if l.placed.IsZero() {
-			v.waited += time.Since(l.born)
-		} else {
-			v.waited += l.placed.Sub(l.born)
-		}
+		waited := cmp.Or(l.placed, time.Now()).Sub(l.born)
+		v.waited, v.longest = v.waited+waited, max(v.longest, waited)
 	}
 	v.moved = max(created-askedFor, 0)
 	return v

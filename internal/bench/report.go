@@ -8,8 +8,9 @@ import (
 
 // String is one line of a benchmark's progress.
 func (s Settled) String() string {
-	line := fmt.Sprintf("seed %d %-6s %3d pods %3d nodes  $%.3f / $%.3f = %.3f  moved %3d  waited %s  took %s",
-		s.Seed, s.Phase, s.Pods, len(s.Nodes), s.PerHour, s.Bound, s.Ratio(), s.Moved, s.Waited.Round(time.Second), s.Took.Round(time.Second))
+	line := fmt.Sprintf("seed %d %-6s %3d pods %3d nodes  $%.3f / $%.3f = %.3f  moved %3d  waited %s, at most %s  took %s",
+		s.Seed, s.Phase, s.Pods, len(s.Nodes), s.PerHour, s.Bound, s.Ratio(), s.Moved, s.Waited.Round(time.Second),
+		s.Longest.Round(time.Second), s.Took.Round(time.Second))
 	if s.Restless {
 		line += "  DID NOT SETTLE"
 	}
@@ -17,7 +18,7 @@ func (s Settled) String() string {
 }
 
 // SettledHeader is the head of a Markdown table of SettledRow.
-const SettledHeader = "| | Bill over the bound, mean | Range | At peaks | At troughs | Pods moved | Wait per pod | Not settled |\n|---|---|---|---|---|---|---|---|"
+const SettledHeader = "| | Bill over the bound, mean | Median | Range | At peaks | At troughs | Pods moved | Wait per pod | Longest wait, mean | Not settled |\n|---|---|---|---|---|---|---|---|---|---|"
 
 // SettledRow sums up both phases of one or more cases. Waiting, that of moved pods included, is shared among the
 // pods of the peaks, so that moving more pods cannot lower it.
@@ -26,7 +27,7 @@ func SettledRow(name string, results []Settled) string {
 		ratios                []float64
 		means                 [2]float64
 		moved, pods, restless int
-		waited                time.Duration
+		waited, longest       time.Duration
 	)
 	for _, r := range results {
 		ratios = append(ratios, r.Ratio())
@@ -34,13 +35,18 @@ func SettledRow(name string, results []Settled) string {
 		moved, waited = moved+r.Moved, waited+r.Waited
 		if r.Phase == Peak {
 			pods += r.Pods
+		} else {
+			longest += r.Longest
 		}
 		if r.Restless {
 			restless++
 		}
 	}
-	return fmt.Sprintf("| %s | %.3f | %.3f to %.3f | %.3f | %.3f | %d | %.1f s | %d |", name, (means[Peak]+means[Trough])/2,
-		slices.Min(ratios), slices.Max(ratios), means[Peak], means[Trough], moved, waited.Seconds()/float64(pods), restless)
+	slices.Sort(ratios)
+	median := (ratios[(len(ratios)-1)/2] + ratios[len(ratios)/2]) / 2
+	return fmt.Sprintf("| %s | %.3f | %.3f | %.3f to %.3f | %.3f | %.3f | %d | %.1f s | %.0f s | %d |", name, (means[Peak]+means[Trough])/2,
+		median, ratios[0], ratios[len(ratios)-1], means[Peak], means[Trough], moved, waited.Seconds()/float64(pods),
+		longest.Seconds()/float64(len(results)/len(phases)), restless)
 }
 
 // String is one line of a benchmark's progress.

@@ -19,8 +19,8 @@ type Settled struct {
 	PerHour, Bound float64
 	// Moved counts the pods that had to start again.
 	Moved int
-	// Waited adds up the time that pods were without a node.
-	Waited time.Duration
+	// Waited adds up the time that pods were without a node, and Longest is the most for one pod of the case so far.
+	Waited, Longest time.Duration
 	// Took runs to the last change.
 	Took time.Duration
 	// Restless is true if the cluster was still changing, or pods were pending, when time ran out.
@@ -44,9 +44,9 @@ type stage interface {
 type view struct {
 	nodes []*apiv1.Node
 	// pods are those of the Deployments.
-	pods   []*apiv1.Pod
-	moved  int
-	waited time.Duration
+	pods            []*apiv1.Pod
+	moved           int
+	waited, longest time.Duration
 	// rounds counts the times that the autoscaler has looked for something to do.
 	rounds int
 }
@@ -94,7 +94,8 @@ func (c *Case) settle(s stage, p patience) (results []Settled) {
 		}
 		result := Settled{
 			Seed: c.Seed, Phase: phase, Pods: c.Pods(phase), Bound: c.Bound(phase),
-			Moved: now.moved - before.moved, Waited: now.waited - before.waited, Took: changedAt.Sub(began), Restless: !calm,
+			Moved: now.moved - before.moved, Waited: now.waited - before.waited, Longest: now.longest,
+			Took: changedAt.Sub(began), Restless: !calm,
 		}
 		result.PerHour, result.Nodes = c.bill(now)
 		results, before = append(results, result), now

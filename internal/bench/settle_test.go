@@ -146,8 +146,8 @@ func TestTheCensusCountsReplacementsButNotPreemptions(t *testing.T) {
 		c.note(pod("second", "b", ""), true)
 		c.note(pod("third", "", ""), false)
 		time.Sleep(2 * time.Second)
-		if v := c.view(1); v.moved != 1 || v.waited != 7*time.Second || len(v.pods) != 1 {
-			t.Errorf("moved %d, waited %s, %d pods; want 1, 7s, 1", v.moved, v.waited, len(v.pods))
+		if v := c.view(1); v.moved != 1 || v.waited != 7*time.Second || v.longest != 5*time.Second || len(v.pods) != 1 {
+			t.Errorf("moved %d, waited %s and at most %s, %d pods; want 1, 7s, 5s, 1", v.moved, v.waited, v.longest, len(v.pods))
 		}
 	})
 }
@@ -163,9 +163,9 @@ func TestKarpenterIsOfferedTheSameRoom(t *testing.T) {
 func TestSettledRow(t *testing.T) {
 	got := SettledRow("x", []Settled{
 		{Phase: Peak, Pods: 10, PerHour: 11, Bound: 10, Moved: 1, Waited: time.Minute},
-		{Phase: Trough, Pods: 5, PerHour: 3, Bound: 2, Moved: 2, Waited: time.Minute, Restless: true},
+		{Phase: Trough, Pods: 5, PerHour: 3, Bound: 2, Moved: 2, Waited: time.Minute, Longest: 9 * time.Second, Restless: true},
 	})
-	if want := "| x | 1.300 | 1.100 to 1.500 | 1.100 | 1.500 | 3 | 12.0 s | 1 |"; got != want {
+	if want := "| x | 1.300 | 1.300 | 1.100 to 1.500 | 1.100 | 1.500 | 3 | 12.0 s | 9 s | 1 |"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,6 +55,7 @@ func (s simulated) watch() view {
 	s.Run(10 * time.Second)
 	ledger := s.Ledger()
 	v := view{nodes: s.Nodes(), pods: s.Pods(s.names...), moved: ledger.Evictions, waited: sum(ledger.Waits)}
+	v.longest = slices.Max(append(ledger.Waits, 0))
 	for _, purchase := range ledger.Purchases {
 		v.moved += purchase.PodsLost
 	}

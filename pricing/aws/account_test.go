@@ -6,6 +6,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	awsemu "github.com/plimsoll-autoscaler/plimsoll/internal/emulator/aws"
@@ -135,6 +137,18 @@ func TestCommitmentsFollowUsageFaultsAndTheirEnd(t *testing.T) {
 		cloud.ClearFaults()
 		check(10*time.Minute, 1)
 		check(50*time.Minute, 0)
+	})
+}
+
+func TestUsageIsAskedToIncludeHiddenInstances(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := newAccount()
+		cloud.AddSavingsPlan(awsemu.SavingsPlan{PerHour: "0.35", Discount: 0.3})
+		start(t, cloud, Options{})
+		calls := cloud.Calls("DescribeInstances")
+		if len(calls) == 0 || !aws.ToBool(calls[0].Input.(*ec2.DescribeInstancesInput).IncludeManagedResources) {
+			t.Errorf("got the calls %+v", calls)
+		}
 	})
 }
 
