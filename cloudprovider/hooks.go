@@ -30,6 +30,7 @@ func (p *Provider) install(core *coreoptions.AutoscalerOptions, factory informer
 	p.unjoined.core = core
 	core.StartupTaints = slices.Concat(core.StartupTaints, startupTaints(p.Snapshot()))
 	keepNodes(p.ctx, core, factory, p.manager)
+	followLostNodes(p.ctx, factory, p.manager)
 	// Level rearranges the candidates that are sorted by price, and has the last word on the nodes to delete.
 	dearest.SortCandidates(core, p.cost)
 	p.reporters = append(p.reporters, level.Install(processors, p.manager))

@@ -52,6 +52,23 @@ func hasEvent(s *sim.Sim, reason, text string) bool {
 	return slices.ContainsFunc(s.Events(reason), func(e sim.Event) bool { return strings.Contains(e.Message, text) })
 }
 
+func TestAnInterruptedNodeIsReplacedOnce(t *testing.T) {
+	// Full listings are half a minute apart.
+	for _, after := range []time.Duration{61 * time.Second, 70 * time.Second, 80 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			cloud, s := purchase{groups: []awsemu.GroupSpec{{Name: "spot", Types: []string{"m5.xlarge"}, Spot: true, Desired: 1}}, flags: []string{byPrice}}.start(t)
+			s.Deploy(podsOf(3, "1", "1Gi")[0])
+			s.Run(after)
+			cloud.Interrupt(cloud.Instances()[0].ID)
+			s.Run(10 * time.Second)
+			wantRunning(t, s, time.Minute)
+			if n := len(s.Ledger().Purchases); n != 2 {
+				t.Errorf("after %s: %d machines have run, want the first and its replacement", after, n)
+			}
+		})
+	}
+}
+
 func TestSuspendedGroupIsPassedOver(t *testing.T) {
 	p := purchase{groups: groupsOfTypes("m5.large", "m5.xlarge"), cloud: func(c *awsemu.Emulator) { c.Suspend(c.Groups()[0].Name, "Launch") }}
 	safely(t, p, func(t *testing.T, cloud *awsemu.Emulator, s *sim.Sim) {

@@ -27,6 +27,8 @@ type group struct {
 	// failure outlives the slots that it failed, so that the operator can see it.
 	failure   *Failure
 	failureAt time.Time
+	// doubted is when one of its machines last lost its Node.
+	doubted time.Time
 	// spellings maps an instance's key to the provider ID on its Node, where that differs from the cloud's.
 	spellings map[string]string
 

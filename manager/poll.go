@@ -19,6 +19,8 @@ const (
 	// Groups that await machines are listed sooner: at first after watchFirst, then less and less often.
 	watchFirst = 500 * time.Millisecond
 	watchLast  = 10 * time.Second
+	// doubtLasts is the core's wait before it buys for the pods of a lost node.
+	doubtLasts = 2 * time.Second
 	// watchQueued is the pause for a group whose writes wait.
 	watchQueued = 5 * time.Second
 	// watchPerGroup spaces those listings out when many groups wait, as each costs a call of its own.
@@ -97,7 +99,18 @@ func (m *Manager) awaitListing(ctx context.Context, s *source) []string {
 	}
 }
 
-// watched returns the groups that await machines or writes, and how long to wait before looking at them.
+// Doubt has the group of a machine that may have ended watched for a moment. It ignores those known to have.
+func (m *Manager) Doubt(providerID string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if view, instance := m.Snapshot().Lookup(providerID); view != nil && instance.State != Deleting {
+		g := m.groups[view.ID]
+		g.doubted = time.Now()
+		g.source.nudge()
+	}
+}
+
+// watched returns the groups that await machines or writes, or are in doubt, and how soon to look at them.
 func (m *Manager) watched(s *source) ([]string, time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -105,6 +118,9 @@ func (m *Manager) watched(s *source) ([]string, time.Duration) {
 	pause := watchLast
 	for id, g := range m.groups {
 		since := g.awaitedSince()
+		if time.Since(g.doubted) < doubtLasts {
+			since = g.doubted
+		}
 		if g.source != s || since.IsZero() && !g.Queued {
 			continue
 		}
