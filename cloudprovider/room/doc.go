@@ -2,5 +2,5 @@
 //
 // The core alone leaves nodes up to half empty, and a new pod that finds room there waits for no node. A tight packing
 // takes that away. So consolidation and the price expander keep room where it spares more waiting than it costs.
-// They never buy a node for room alone, nor keep one that the core would remove.
+// Room alone starts no purchase and no action, and keeps no node that the core would remove.
 package room
