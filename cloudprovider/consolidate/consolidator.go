@@ -73,6 +73,7 @@ func (c *consolidator) step(ctx context.Context, result *downstatus.ScaleDownSta
 	}
 	c.spot.observe(c, nodes, result.ScaledDownNodes)
 	c.pace.observe(nodes, c.wait)
+	c.Room.Update()
 	if c.action != nil {
 		c.advance(ctx, nodes, result)
 		return

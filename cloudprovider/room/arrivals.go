@@ -22,6 +22,8 @@ const (
 	recall = 24 * time.Hour
 	// mostShapes bounds what is kept of a spell, and what a search weighs.
 	mostShapes = 12
+	// mostQueued bounds the changes that are kept while the core's loop is held up.
+	mostQueued = 20_000
 )
 
 // arrivals remembers when the cluster gained and lost pods. It follows the informer, as a walk over all pods in each
@@ -30,13 +32,22 @@ type arrivals struct {
 	// cutoff is the priority below which the core buys nothing for a pod.
 	cutoff int
 
-	mu   sync.Mutex
-	pods int
-	// open is by shape. It has the spell that began at since, when there were so many pods before.
+	// The informer's goroutine only queues its changes, as the core's loop writes to the containers of cached pods.
+	mu    sync.Mutex
+	pods  int
+	queue []change
+
+	// open is by shape. It has the spell that began with first.
 	open   map[string]*influx
-	since  time.Time
-	before int
+	first  change
 	spells []spell
+}
+
+// change is a pod that came, with a step of 1, or went, with -1. There were so many pods before.
+type change struct {
+	pod          *apiv1.Pod
+	at           time.Time
+	step, before int
 }
 
 // spell is a change in the cluster's pods. It has no influx if they only went.
@@ -100,24 +111,40 @@ func (a *arrivals) note(old, pod *apiv1.Pod) {
 	case was:
 		pod, step = old, -1
 	}
-	shape, sample := shapeOf(pod)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.close(); a.open == nil {
-		a.open, a.since, a.before = map[string]*influx{}, time.Now(), a.pods
+	if len(a.queue) < mostQueued {
+		a.queue = append(a.queue, change{pod: pod, at: time.Now(), step: step, before: a.pods})
 	}
-	in := cmp.Or(a.open[shape], &influx{shape: shape, sample: sample})
-	in.net, in.most = in.net+step, max(in.most, in.net+step)
-	a.open[shape], a.pods = in, a.pods+step
+	a.pods += step
 }
 
-// close ends the open spell if its time is up, and forgets the old ones.
-func (a *arrivals) close() {
+// recent takes in the queue. It returns the spells of the last day, oldest first, and the number of pods now.
+func (a *arrivals) recent() ([]spell, int) {
+	a.mu.Lock()
+	queue, pods := a.queue, a.pods
+	a.queue = nil
+	a.mu.Unlock()
+	for _, c := range queue {
+		if a.close(c.at); a.open == nil {
+			a.open, a.first = map[string]*influx{}, c
+		}
+		shape, sample := shapeOf(c.pod)
+		in := cmp.Or(a.open[shape], &influx{shape: shape, sample: sample})
+		in.net, in.most = in.net+c.step, max(in.most, in.net+c.step)
+		a.open[shape] = in
+	}
+	a.close(time.Now())
 	a.spells = slices.DeleteFunc(a.spells, func(s spell) bool { return time.Since(s.began) > recall })
-	if a.open == nil || time.Since(a.since) < spellLasts {
+	return a.spells, pods
+}
+
+// close ends the open spell if its time is up by then.
+func (a *arrivals) close(then time.Time) {
+	if a.open == nil || then.Sub(a.first.at) < spellLasts {
 		return
 	}
-	s, came, went := spell{began: a.since}, 0, 0
+	s, came, went := spell{began: a.first.at}, 0, 0
 	for _, in := range slices.SortedFunc(maps.Values(a.open), func(x, y *influx) int {
 		return cmp.Or(y.most-x.most, cmp.Compare(x.shape, y.shape))
 	}) {
@@ -127,16 +154,8 @@ func (a *arrivals) close() {
 		}
 	}
 	// A change by over half needs other nodes under any autoscaler, and says nothing about room.
-	if change := max(came, went); change > 0 && 2*change <= a.before && time.Since(s.began) <= recall {
+	if moved := max(came, went); moved > 0 && 2*moved <= a.first.before {
 		a.spells = append(a.spells, s)
 	}
 	a.open = nil
-}
-
-// recent returns the spells of the last day, oldest first, and the number of pods now.
-func (a *arrivals) recent() (spells []spell, pods int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.close()
-	return slices.Clone(a.spells), a.pods
 }

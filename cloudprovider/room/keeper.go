@@ -37,7 +37,7 @@ type Options struct {
 	PriorityCutoff int
 }
 
-// Keeper prices room. A nil one gives nothing for it.
+// Keeper prices room. A nil one gives nothing for it. Its methods are for the core's loop alone.
 type Keeper struct {
 	opts     Options
 	began    time.Time
@@ -51,6 +51,13 @@ func NewKeeper(pods cache.SharedInformer, opts Options) (*Keeper, error) {
 		return nil, fmt.Errorf("following the pods: %w", err)
 	}
 	return k, nil
+}
+
+// Update takes in the pods that have come and gone. It is due in each loop.
+func (k *Keeper) Update() {
+	if k != nil {
+		k.arrivals.recent()
+	}
 }
 
 // Changing reports whether pods keep coming or going, so that no packing will last.

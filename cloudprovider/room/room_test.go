@@ -194,5 +194,6 @@ func BenchmarkArrival(b *testing.B) {
 	k, p := watching(), pod("1")
 	for b.Loop() {
 		k.arrivals.OnAdd(p, false)
+		k.Update()
 	}
 }
