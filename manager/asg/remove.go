@@ -68,7 +68,7 @@ func (b *Backend) removeOnce(ctx context.Context, s *state, providerIDs []string
 
 	// Desired capacity is not lowered for machines above it, or AWS would remove others in their place. Nor is it
 	// lowered for those that go only by force, which AWS therefore replaces.
-	unneeded := min(s.arrangeLevel(ids), s.surplus()+max(s.wanted-s.minimum, 0))
+	unneeded := min(s.arrangeLevel(ids), s.surplus()+max(s.assured-s.minimum, 0))
 	lowering := max(unneeded-s.surplus(), 0)
 	if !force && unneeded < len(ids) {
 		problems = append(problems, fmt.Errorf("the group has changed, and without %s it would be below its minimum or set off AZRebalance",

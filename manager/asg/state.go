@@ -30,6 +30,8 @@ type state struct {
 	live             []astypes.Instance
 	// wanted is desired in machines. A write of base or more does not lower the group.
 	wanted, base int
+	// assured is wanted without the increases that no read has shown, which may have failed.
+	assured int
 	// unclear is true while we do not know whether we have terminated some of them.
 	unclear bool
 	// contested is true while AWS may be terminating any of them, unseen.
@@ -48,6 +50,7 @@ func (b *Backend) stateOf(g *astypes.AutoScalingGroup) *state {
 		s.desired, atLeast = l.desired(read)
 		s.contested = l.contested(read)
 		s.wanted, s.base = s.machines(s.desired), s.machines(atLeast)
+		s.assured = s.machines(min(read, s.desired))
 		for _, t := range l.terminated.All() {
 			s.unclear = s.unclear || t.unclear
 		}

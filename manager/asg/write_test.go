@@ -291,6 +291,29 @@ func TestStandbyInstanceIsNeverTerminated(t *testing.T) {
 	})
 }
 
+func TestAnIncreaseThatMayHaveFailedDoesNotLiftTheMinimum(t *testing.T) {
+	play(t, upstreamRole, awsemu.GroupSpec{Max: 5}, func(s *scene) {
+		b := newBackend(s, s.aws, asg.Selection{Named: map[string]manager.Limits{"g": {Min: 1, Max: 5}}})
+		if _, err := b.List(s.Context(), nil); err != nil {
+			s.Fatal(err)
+		}
+		// This one also shows that the role cannot launch directly.
+		if _, err := b.Launch(s.Context(), "g", manager.Request{Count: 1}); err != nil {
+			s.Fatal(err)
+		}
+		time.Sleep(2 * time.Minute)
+		// The write that follows the read gets a 503, which does not say whether it was applied.
+		s.aws.BeforeNext("DescribeAutoScalingGroups", func(awsemu.Call) { s.aws.SetOutage(true) })
+		launched, err := b.Launch(s.Context(), "g", manager.Request{Count: 1})
+		if s.aws.SetOutage(false); s.aws.CallCount("SetDesiredCapacity") < 2 || s.aws.Group("g").Desired != 1 {
+			s.Fatalf("want a write that is sent and not applied, got %+v and %v", launched, err)
+		}
+		if gone, err := b.Remove(s.Context(), "g", machines(s.aws, "g"), false); err == nil || len(gone) > 0 {
+			s.Errorf("removed %v from a group at its minimum", gone)
+		}
+	})
+}
+
 func TestForcedRemovalAtTheMinimumIsReplaced(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Min: 2, Desired: 3, Max: 5}, func(s *scene) {
 		all := machines(s.aws, "g")
