@@ -293,6 +293,8 @@ func TestStandbyInstanceIsNeverTerminated(t *testing.T) {
 
 func TestAnIncreaseThatMayHaveFailedDoesNotLiftTheMinimum(t *testing.T) {
 	play(t, upstreamRole, awsemu.GroupSpec{Max: 5}, func(s *scene) {
+		// The manager's listings would set off the outage.
+		s.m.Close()
 		b := newBackend(s, s.aws, asg.Selection{Named: map[string]manager.Limits{"g": {Min: 1, Max: 5}}})
 		if _, err := b.List(s.Context(), nil); err != nil {
 			s.Fatal(err)
